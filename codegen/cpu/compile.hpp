@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "codegen/artifact.hpp"
+#include "ir/function.hpp"
+
+namespace tilery::codegen::cpu {
+
+/// Turns tile IR into an object for this machine, whose entry is a `runtime::CpuEntry`. The object may call the C and
+/// math libraries. Safe to call from several threads.
+Artifact compile(ir::Function function, const Observer& observer = {});
+
+/// This machine's processor and features, which the objects depend on.
+std::string host_description();
+
+}  // namespace tilery::codegen::cpu

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+
+#include <tilery/detail/signature.hpp>
+
+#include "ir/function.hpp"
+
+namespace tilery::frontend {
+
+/// Records what `body` does to tiles on this thread. The body gets its arguments from `detail::array_parameter` and
+/// `detail::scalar_parameter`. The result assumes no facts and is not yet simplified.
+ir::Function trace(std::string name, std::span<const detail::Parameter> parameters, const std::function<void()>& body);
+
+}  // namespace tilery::frontend
