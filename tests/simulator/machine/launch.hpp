@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "tests/simulator/machine/heap.hpp"
+#include "tests/simulator/ptx/program.hpp"
+
+namespace tilery::simulator {
+
+using Extents = std::array<std::uint32_t, 3>;
+
+struct Launch {
+  const Kernel* kernel = nullptr;
+  Extents grid{1, 1, 1};
+  Extents block{1, 1, 1};
+  /// Blocks in a cluster, along x.
+  int cluster = 1;
+  std::size_t dynamic_shared_bytes = 0;
+  std::vector<std::byte> parameters;
+
+  int device = 0;
+  /// How many clusters the device holds at once.
+  int resident_clusters = 1;
+  /// Decides the order of the warps.
+  std::uint64_t seed = 0;
+
+  [[nodiscard]] int threads() const { return static_cast<int>(block[0] * block[1] * block[2]); }
+};
+
+/// The registers that each thread of a block of `threads` starts with: all that the kernel's directives allow.
+int registers_per_thread(const Kernel& kernel, int threads);
+
+/// Runs the whole grid. Throws `Fault`, with the PTX line, at the first thing that goes wrong.
+void run(const Launch& launch, const Heap& heap);
+
+}  // namespace tilery::simulator
