@@ -1,0 +1,121 @@
+#include "ir/function.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include <tilery/error.hpp>
+
+#include "ir/builder.hpp"
+
+namespace tilery::ir {
+
+Op* Value::producer(Opcode code) const { return producer() != nullptr && owner->code == code ? owner : nullptr; }
+
+std::optional<Number> Value::constant() const {
+  if (const Op* op = producer(Opcode::constant)) return Number{type.element, op->attributes[0]};
+  return std::nullopt;
+}
+
+std::span<Value* const> Op::at() const { return std::span(operands).last(operands[0]->type.shape.size()); }
+
+Function::Function(std::string name, std::span<const detail::Parameter> parameters) : name(std::move(name)) {
+  for (const detail::Parameter& parameter : parameters) add_parameter(parameter);
+}
+
+Function Function::clone() const {
+  Function copy(name, parameters);
+  copy.facts = facts;
+  copy.launch_facts = launch_facts;
+  copy.hints = hints;
+  copy.files = files;
+  Substitution renamed;
+  renamed.add(body.arguments, copy.body.arguments);
+  Builder builder(copy, copy.body);
+  for (const Op* op : body.ops) builder.clone(*op, renamed);
+  return copy;
+}
+
+void Function::add_parameter(const detail::Parameter& parameter, const detail::ArrayFacts& known) {
+  parameters.push_back(parameter);
+  facts.push_back(known);
+  append_value(body.arguments, nullptr, true,
+               parameter.is_array ? Type::array(parameter.element, parameter.rank) : Type{parameter.element});
+}
+
+Op& Function::new_op(Opcode code, Location location) {
+  Op& op = storage_->ops.emplace_back();
+  op.code = code;
+  op.location = location;
+  return op;
+}
+
+Value* Function::append_value(Values& list, Op* owner, bool is_argument, Type type) {
+  storage_->values.push_back({std::move(type), owner, is_argument, static_cast<int>(list.size()), value_count()});
+  return list.emplace_back(&storage_->values.back());
+}
+
+Value* Function::add_result(Op& op, Type type) { return append_value(op.results, &op, false, std::move(type)); }
+
+Value* Function::add_argument(Op& op, Region& region, Type type) {
+  return append_value(region.arguments, &op, true, std::move(type));
+}
+
+Location Function::locate(std::string_view file, int line) {
+  auto found = std::ranges::find(files, file);
+  if (found == files.end()) found = files.emplace(found, file);
+  return {static_cast<int>(found - files.begin()), line};
+}
+
+std::string Function::describe(Location location) const {
+  return location.file < 0 ? name : fmt::format("{}:{}", files[location.file], location.line);
+}
+
+void walk(const Region& region, const std::function<void(Op&)>& visit) {
+  for (Op* op : region.ops) {
+    visit(*op);
+    for (const Region& inner : op->regions) walk(inner, visit);
+  }
+}
+
+bool any_op(const Region& region, const std::function<bool(const Op&)>& test) {
+  return std::ranges::any_of(region.ops, [&](const Op* op) {
+    return test(*op) || std::ranges::any_of(op->regions, [&](const Region& inner) { return any_op(inner, test); });
+  });
+}
+
+void for_each_use(Op& op, const std::function<void(Value*&)>& visit) {
+  std::ranges::for_each(op.operands, std::cref(visit));
+  for (Region& region : op.regions) {
+    for (Op* inner : region.ops) for_each_use(*inner, visit);
+    std::ranges::for_each(region.yields, std::cref(visit));
+  }
+}
+
+void renumber(Op& op) {
+  const auto number = [](const Values& values) {
+    for (std::size_t i = 0; i < values.size(); ++i) values[i]->index = static_cast<int>(i);
+  };
+  number(op.results);
+  for (const Region& region : op.regions) number(region.arguments);
+}
+
+int parameter_of(const Value* array) {
+  while (const Op* part = array->producer(Opcode::subarray)) array = part->operands[0];
+  return array->index;
+}
+
+std::vector<bool> written_parameters(const Function& function) {
+  std::vector<bool> written(function.parameters.size());
+  walk(function.body, [&](const Op& op) {
+    if (op.is(trait::writes) && op.code != Opcode::atomic_load) written[parameter_of(op.operands[0])] = true;
+  });
+  return written;
+}
+
+void internal_error(const std::string& what) {
+  throw Error(
+      fmt::format("internal error in Tilery: {}. Please report it, with the output of TILERY_DUMP=passes", what));
+}
+
+}  // namespace tilery::ir
