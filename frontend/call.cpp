@@ -1,0 +1,150 @@
+#include "frontend/call.hpp"
+
+#include <algorithm>
+
+#include <tilery/error.hpp>
+
+namespace tilery::frontend {
+namespace {
+
+Tracer& tracer_for(std::string_view name, Source where) {
+  Tracer* tracer = Tracer::current();
+  if (tracer == nullptr) {
+    throw Error(
+        fmt::format("{}:{}: {}: tiles exist only while a kernel is traced, on the thread that traces it; call this "
+                    "inside a kernel that is given to tl::launch or tl::compile",
+                    where.file, where.line, name));
+  }
+  tracer->throw_deferred();
+  return *tracer;
+}
+
+bool stretches_to(const ir::Shape& from, const ir::Shape& to) {
+  return from.size() <= to.size() && std::equal(from.rbegin(), from.rend(), to.rbegin(),
+                                                [](std::int64_t a, std::int64_t b) { return a == 1 || a == b; });
+}
+
+}  // namespace
+
+Call::Call(std::string_view name, Source where) : Call(tracer_for(name, where), name, where) {}
+
+Call::Call(Tracer& tracer, std::string_view name, Source where)
+    : Builder(tracer.function, *tracer.scopes.back().region, tracer.function.locate(where.file, where.line)),
+      tracer_(tracer),
+      name_(name) {
+  if (function().value_count() > max_values) {
+    fail("the trace has passed the limit of {} values; turn unrolled C++ loops into tl::range loops", max_values);
+  }
+}
+
+void Call::fail_with(const std::string& text) const {
+  throw Error(fmt::format("{}: {}: {}", function().describe(location), name_, text));
+}
+
+const Tracer::Entry& Call::entry(Ref ref) const {
+  const Tracer::Entry* found = tracer_.find(ref);
+  if (found == nullptr) fail_with(tracer_.why_unusable(ref));
+  return *found;
+}
+
+ir::Value* Call::operand(const detail::Operand& x, ElementType type) {
+  return x.is_number ? constant({type}, {x.type, x.bits}) : cast(tile(x.ref), type);
+}
+
+ir::Value* Call::scalar(const detail::Operand& x, ElementType type, std::string_view what) {
+  ir::Value* value = operand(x, type);
+  if (value->type.size() != 1) {
+    fail("{} must be a scalar, but has shape {}; {}", what, ir::to_string(value->type.shape),
+         type == ElementType::boolean
+             ? "reduce it with tl::any or tl::all, or choose by element with tl::where"
+             : "reduce it to one value, or use tl::gather or tl::scatter for tiles of indices");
+  }
+  return reshape(value, {});
+}
+
+int Call::axis(std::int64_t axis, const ir::Shape& shape) const {
+  return this->axis(axis, static_cast<int>(shape.size()), "a tile of shape " + ir::to_string(shape));
+}
+
+int Call::axis(std::int64_t axis, int rank, std::string_view of) const {
+  if (rank == 0) fail("axis {} is out of range for {}, which has none; give it one with tl::expand_dims", axis, of);
+  if (axis < -rank || axis >= rank)
+    fail("axis {} is out of range for {}; use one from {} to {}", axis, of, -rank, rank - 1);
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+ir::Attributes Call::order(const Shape& order, int rank, std::string_view of) const {
+  ir::Attributes axes;
+  for (const std::int64_t entry : order) axes.push_back(axis(entry, rank, of));
+  if (std::ssize(axes) != rank || std::ranges::any_of(axes, [&](auto a) { return std::ranges::count(axes, a) > 1; })) {
+    fail("the order {} does not suit {}; name each of its {} axes once",
+         ir::to_string(ir::Shape(order.begin(), order.end())), of, rank);
+  }
+  return axes;
+}
+
+ir::Shape Call::shape(const Shape& shape) const {
+  ir::Shape extents(shape.begin(), shape.end());
+  if (extents.size() > detail::max_rank) {
+    fail("the shape {} is past the limit of rank {}; merge some axes", ir::to_string(extents), detail::max_rank);
+  }
+  std::int64_t room = ir::max_tile_elements;
+  for (const std::int64_t extent : extents) {
+    if (extent < 1)
+      fail("the shape {} has an extent below 1; a tile's extents must be positive", ir::to_string(extents));
+    room /= extent;
+  }
+  if (room == 0) {
+    fail("the shape {} is past the limit of {} elements in a tile; loop over smaller tiles with tl::range",
+         ir::to_string(extents), ir::max_tile_elements);
+  }
+  return extents;
+}
+
+ir::Shape Call::common_shape(const std::vector<ir::Shape>& shapes) const {
+  ir::Shape common;
+  for (const ir::Shape& next : shapes) {
+    ir::Shape wider = common;
+    if (next.size() > wider.size()) wider.insert(wider.begin(), next.size() - wider.size(), 1);
+    std::transform(next.rbegin(), next.rend(), wider.rbegin(), wider.rbegin(),
+                   [](auto a, auto b) { return std::max(a, b); });
+    if (!stretches_to(common, wider) || !stretches_to(next, wider)) {
+      fail(
+          "shapes {} and {} do not broadcast; from the last axis back, extents must be equal or 1, so add an axis with "
+          "tl::expand_dims or reduce with tl::keep_dims",
+          ir::to_string(common), ir::to_string(next));
+    }
+    common = wider;
+  }
+  return shape(common);
+}
+
+ir::Values Call::broadcast_together(ir::Values values) {
+  std::vector<ir::Shape> shapes;
+  for (const ir::Value* x : values) shapes.push_back(x->type.shape);
+  const ir::Shape common = common_shape(shapes);
+  for (ir::Value*& x : values) x = broadcast(x, common);
+  return values;
+}
+
+ir::Value* Call::broadcast_to(ir::Value* x, const ir::Shape& shape) {
+  if (!stretches_to(x->type.shape, shape)) {
+    fail(
+        "shape {} does not broadcast to {}; from the last axis back, its extents must be equal or 1, so add an axis "
+        "with tl::expand_dims",
+        ir::to_string(x->type.shape), ir::to_string(shape));
+  }
+  return broadcast(x, shape);
+}
+
+ir::Value* Call::iota(ElementType type, const ir::Shape& shape, int axis) {
+  return value(ir::Opcode::iota, {type, shape}, {}, {axis});
+}
+
+ir::Value* Call::tile_start(ir::Value* index, std::int64_t extent) {
+  if (extent == 1) return index;
+  const std::int64_t bound = (std::int64_t{1} << 62) / extent;
+  return apply(ir::Opcode::mul, apply(ir::Opcode::minimum, apply(ir::Opcode::maximum, index, -bound), bound), extent);
+}
+
+}  // namespace tilery::frontend

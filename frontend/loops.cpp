@@ -1,0 +1,132 @@
+// A loop's body is traced twice. The handles that it assigns to are carried, and the two passes must be alike:
+// if they are not, the body depends on C++ state that it changes, which no single copy of it can express.
+#include <algorithm>
+
+#include <tilery/language/control.hpp>
+
+#include "frontend/call.hpp"
+#include "ir/equivalence.hpp"
+
+namespace tilery::detail {
+namespace {
+
+using frontend::Call;
+using frontend::Scope;
+using frontend::Touch;
+using frontend::Tracer;
+using ir::Opcode;
+
+ir::Value* trip_count(Call& call, ir::Value* begin, ir::Value* end, ir::Value* step) {
+  const auto towards = [&](Opcode bound) {
+    return call.apply(Opcode::cdiv, {call.apply(Opcode::sub, {call.apply(bound, {end, begin}), begin}), step});
+  };
+  ir::Value* down =
+      call.apply(Opcode::where, {call.apply(Opcode::lt, step, 0), towards(Opcode::minimum), call.index(0)});
+  return call.apply(Opcode::where, {call.apply(Opcode::le, step, 0), down, towards(Opcode::maximum)});
+}
+
+// Completes the innermost scope's loop, puts the handles back as they were, and returns those that it carries.
+std::vector<const Handle*> end_pass(const Call& call) {
+  const Scope& scope = call.tracer().scopes.back();
+  ir::Op& loop = *scope.op;
+  ir::Region& body = *scope.region;
+  std::vector<const Handle*> carried;
+  ir::Substitution unchanged;
+  body.arguments.resize(loop.code == Opcode::for_ ? 1 : 0);
+  for (const Touch& touch : scope.touched) {
+    const Ref now = touch.handle != nullptr ? Variables::ref(*touch.handle) : touch.before;
+    if (touch.placeholder == nullptr) {
+      if (now != touch.before && call.tracer().find(touch.before) != nullptr) {
+        call.fail(
+            "the body assigns to an array from outside the loop, which cannot be carried; carry an index, and make "
+            "the sub-array in the body");
+      }
+      continue;
+    }
+    ir::Value* initial = call.tile(touch.before);
+    ir::Value* next = touch.handle != nullptr ? call.tile(now) : touch.placeholder;
+    if (touch.handle != nullptr) Variables::ref(*touch.handle) = touch.before;
+    if (next == touch.placeholder) {
+      unchanged.add(touch.placeholder, initial);
+      continue;
+    }
+    if (next->type != initial->type) {
+      call.fail(
+          "a carried tile changes shape from {} to {}; initialise it with the shape that the body gives it, as with "
+          "tl::full, or reduce with tl::keep_dims",
+          ir::to_string(initial->type.shape), ir::to_string(next->type.shape));
+    }
+    carried.push_back(touch.handle);
+    loop.operands.push_back(initial);
+    body.arguments.push_back(touch.placeholder);
+    body.yields.push_back(next);
+    call.function().add_result(loop, next->type);
+  }
+  renumber(loop);
+  for_each_use(loop, [&](ir::Value*& used) { used = unchanged(used); });
+  return carried;
+}
+
+}  // namespace
+
+Loop::Loop(const Operand& begin, const Operand& end, const Operand& step, Source where) : where_(where) {
+  Call call("range", where);
+  if (step.is_number && step.bits == 0) call.fail("the step is zero; use a positive or a negative one");
+  const auto bound = [&](const Operand& x) { return call.scalar(x, ElementType::i64, "a bound or step"); };
+  begin_ = call.result(bound(begin));
+  step_ = call.result(bound(step));
+  count_ = call.result(trip_count(call, call.tile(begin_), bound(end), call.tile(step_)));
+  begin_pass();
+}
+
+Loop::Loop(const Handle& again, Source where) : where_(where), again_(&again) { begin_pass(); }
+
+Loop::~Loop() {
+  Tracer* tracer = Tracer::current();
+  if (!finished_ && tracer != nullptr) tracer->abandon(scope_, where_, again_ != nullptr ? "while_" : "range");
+}
+
+void Loop::begin_pass() {
+  const Call call("range", where_);
+  ir::Op& loop = call.function().new_op(again_ != nullptr ? Opcode::while_ : Opcode::for_, call.location);
+  scope_ = call.tracer().open(loop).birth;
+  // Being touched first makes the condition the first carried value.
+  if (again_ != nullptr) return Variables::touch(*again_);
+  loop.operands = {call.tile(count_)};
+  ir::Builder body = call.inside(loop.regions[0]);
+  ir::Value* counter = call.function().add_argument(loop, body.region(), {ElementType::i64});
+  position_ =
+      call.result(body.apply(Opcode::add, {body.apply(Opcode::mul, {counter, call.tile(step_)}), call.tile(begin_)}));
+}
+
+Loop& Loop::operator++() {
+  const Call call(again_ != nullptr ? "while_" : "range", where_);
+  Tracer& tracer = call.tracer();
+  if (tracer.scopes.back().birth != scope_)
+    call.fail("loops must end in the order that they nest; use a range-based for");
+  std::vector<const Handle*> carried = end_pass(call);
+  const Scope scope = tracer.close();
+
+  // Within another loop's second pass, that comparison covers this body too.
+  const bool covered =
+      std::ranges::any_of(tracer.scopes, [](const Scope& outer) { return outer.first_pass != nullptr; });
+  if (scope.first_pass == nullptr && !covered) {
+    begin_pass();
+    tracer.scopes.back().first_pass = scope.op;
+    tracer.scopes.back().first_carried = std::move(carried);
+    return *this;
+  }
+  if (ir::Equivalence alike;
+      !covered && (!alike.compare(*scope.first_pass, *scope.op) || carried != scope.first_carried)) {
+    call.fail(
+        "the body traces differently the second time, at {}, so it changes C++ state, such as a counter or a flag; "
+        "keep that state in a tile or derive it from the loop's index, or unroll with a plain C++ loop",
+        call.function().describe(alike.difference() != nullptr ? alike.difference()->location : call.location));
+  }
+  tracer.scopes.back().region->ops.push_back(scope.op);
+  for (std::size_t i = 0; i < carried.size(); ++i) Variables::ref(*carried[i]) = tracer.add(scope.op->results[i]);
+  finished_ = true;
+  return *this;
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,35 @@
+#include <tilery/language/reduce.hpp>
+
+#include "frontend/call.hpp"
+
+namespace tilery::detail {
+namespace {
+
+using frontend::Call;
+
+ir::Values sorted(Call& call, ir::Value* x, int axis, bool descending) {
+  return call.op(ir::Opcode::sort, {x->type, x->type.with(ElementType::i32)}, {x}, {axis, descending ? 1 : 0}).results;
+}
+
+}  // namespace
+
+Ref sort(Ref tile, int axis, bool descending, Source where) {
+  Call call("sort", where);
+  ir::Value* x = call.tile(tile);
+  return call.result(sorted(call, x, call.axis(axis, x->type.shape), descending)[0]);
+}
+
+std::array<Ref, 2> top_k(Ref tile, std::int64_t k, int axis, Source where) {
+  Call call("top_k", where);
+  ir::Value* x = call.tile(tile);
+  axis = call.axis(axis, x->type.shape);
+  if (k < 1 || k > x->type.shape[axis]) {
+    call.fail("cannot take {} elements along axis {} of shape {}; use a k from 1 to {}", k, axis,
+              ir::to_string(x->type.shape), x->type.shape[axis]);
+  }
+  const ir::Values all = sorted(call, x, axis, true);
+  return {call.result(call.slice(all[0], axis, 0, k)),
+          call.result(call.cast(call.slice(all[1], axis, 0, k), ElementType::i64))};
+}
+
+}  // namespace tilery::detail

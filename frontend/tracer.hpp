@@ -1,0 +1,139 @@
+// The state of one trace: the function so far, the regions that are open, and the values that handles can name.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include <tilery/language/handle.hpp>
+
+#include "ir/function.hpp"
+
+namespace tilery::frontend {
+
+using detail::ElementType;
+using detail::Handle;
+using detail::Ref;
+using detail::Source;
+
+/// The most values in one trace.
+inline constexpr int max_values = 250'000;
+
+/// How an `Array` sees an array of the IR. Indexing and permuting change only this, and accesses then absorb it.
+struct ArrayView {
+  /// For each of its own axes, the IR array's.
+  std::vector<std::int64_t> axes;
+  /// For each axis of the IR array, the coordinate at which it was fixed, or null.
+  ir::Values fixed;
+};
+
+/// A handle from outside a scope that was read or assigned inside it.
+struct Touch {
+  /// Null once it is destroyed.
+  const Handle* handle;
+  Ref before;
+  /// What stands for it at the top of a loop's body.
+  ir::Value* placeholder = nullptr;
+};
+
+/// What a handle holds at the end of one side of a branch.
+struct Outcome {
+  Ref ref;
+  /// Null if it has none that can be used.
+  ir::Value* value;
+  bool is_array;
+};
+
+/// A region that is being traced.
+struct Scope {
+  /// From the clock that also stamps handles, so older handles are the outer ones.
+  std::uint64_t birth;
+  ir::Op* op;
+  ir::Region* region;
+  std::vector<Touch> touched{};
+  std::unordered_map<const Handle*, std::size_t> positions{};
+  /// In a loop's second pass: the first, and what it carried.
+  ir::Op* first_pass = nullptr;
+  std::vector<const Handle*> first_carried{};
+  /// In an `else_`: how the first side left the handles that it touched.
+  std::vector<Outcome> first_side{};
+};
+
+/// A branch whose `else_` may yet follow.
+struct EndedBranch {
+  Scope scope;
+  std::vector<Outcome> outcomes;
+  /// What is wrong if no `else_` follows.
+  std::string error;
+};
+
+class Tracer {
+ public:
+  /// Becomes this thread's tracer, until destroyed.
+  explicit Tracer(ir::Function& function);
+  Tracer(const Tracer&) = delete;
+  Tracer& operator=(const Tracer&) = delete;
+  ~Tracer();
+
+  /// Null outside a trace.
+  static Tracer* current();
+  static std::uint64_t tick();
+
+  struct Entry {
+    ir::Value* value;
+    std::optional<ArrayView> view;
+    std::size_t depth;
+    std::uint64_t scope_birth;
+    const ir::Op* scope_op;
+  };
+
+  /// Names a value of the innermost scope, or of the one at `depth`.
+  Ref add(ir::Value* value, std::optional<ArrayView> view = {});
+  Ref add_at(std::size_t depth, ir::Value* value, std::optional<ArrayView> view = {});
+  /// Null unless the value may be used here.
+  [[nodiscard]] const Entry* find(Ref ref) const;
+  /// Why `find` gives null, with the remedy.
+  [[nodiscard]] std::string why_unusable(Ref ref) const;
+
+  /// Starts the next region of `op`.
+  Scope& open(ir::Op& op);
+  /// Ends the innermost scope.
+  Scope close();
+  /// Ends a scope that was left by `break`, `return` or an exception, if it is still open. Never throws.
+  void abandon(std::uint64_t scope_birth, Source where, const char* name) noexcept;
+
+  /// Says that no `else_` can follow any more.
+  void settle();
+  /// Throws the first error that could not be thrown where it arose.
+  void throw_deferred();
+
+  ir::Function& function;
+  std::deque<Scope> scopes;
+  std::optional<EndedBranch> ended_branch;
+
+ private:
+  std::uint32_t id_;
+  std::deque<Entry> entries_;
+  std::string deferred_;
+  Tracer* outer_;
+};
+
+}  // namespace tilery::frontend
+
+namespace tilery::detail {
+
+/// The tracer's access to handles.
+class Variables {
+ public:
+  /// Makes every scope that is younger than the handle remember it; a loop also gives it a placeholder.
+  static void touch(const Handle& handle);
+  static void forget(const Handle& handle) noexcept;
+
+  /// Without touching it.
+  static Ref& ref(const Handle& handle) { return handle.ref_; }
+};
+
+}  // namespace tilery::detail
