@@ -1,0 +1,245 @@
+#include "codegen/cpu/arrays.hpp"
+
+namespace tilery::codegen::cpu {
+namespace {
+
+using ir::Opcode;
+
+/// Where a `load` or `store` puts its tile in the array.
+class Window {
+ public:
+  Window(Tiles& tiles, const ArrayOp& access, const ir::Shape& shape)
+      : tiles_(tiles), code_(tiles.code), array_(access.array), axes_(access.op.attributes), shape_(shape) {
+    for (const TilePtr& first : access.operands.subspan(1)) origin_.push_back(first->scalar);
+    if (const int along = lane_axis(shape); along >= 0) lane_axis_ = static_cast<int>(axes_[along]);
+  }
+
+  /// The elements at a position, where they are inside the array.
+  struct Run {
+    llvm::Value* pointer;
+    /// The coordinates of all but the lanes' axis are inside.
+    llvm::Value* row_inside;
+    llvm::Value* first;
+  };
+
+  [[nodiscard]] Run run_at(const Position& position) const {
+    std::vector<llvm::Value*> at = origin_;
+    for (std::size_t i = 0; i < axes_.size(); ++i) {
+      if (axes_[i] >= 0) at[axes_[i]] = code_.CreateAdd(at[axes_[i]], position.at[i].first);
+    }
+    Run run{array_.pointer, code_.getTrue(), nullptr};
+    for (int axis = 0; axis < std::ssize(at); ++axis) {
+      run.pointer = code_.advance(array_.element, run.pointer, code_.CreateMul(at[axis], array_.strides[axis]));
+      if (axis == lane_axis_) {
+        run.first = at[axis];
+      } else {
+        run.row_inside = code_.CreateAnd(run.row_inside, code_.CreateICmpULT(at[axis], array_.extents[axis]));
+      }
+    }
+    return run;
+  }
+
+  /// Calls `body` once without a mask, for runs that lie wholly inside, and once with one.
+  void with_mask(const Run& run, int lanes, const std::function<void(llvm::Value* mask)>& body) const {
+    if (lanes == 1) return body(nullptr);
+    llvm::Value* extent = array_.extents[lane_axis_];
+    code_.when(
+        fits(run.first, lanes, extent), [&] { body(nullptr); },
+        [&] { body(code_.CreateICmpULT(tiles_.spread({run.first, 1}, lanes), code_.splat(extent, lanes))); });
+  }
+
+  [[nodiscard]] llvm::Value* lane_stride() const {
+    return lane_axis_ < 0 ? code_.index(1) : array_.strides[lane_axis_];
+  }
+
+  [[nodiscard]] llvm::Value* wholly_inside(const Run& first_run) const {
+    llvm::Value* inside = first_run.row_inside;
+    for (std::size_t i = 0; i < axes_.size(); ++i) {
+      if (shape_[i] > 1) inside = code_.CreateAnd(inside, fits(origin_[axes_[i]], shape_[i], array_.extents[axes_[i]]));
+    }
+    return inside;
+  }
+
+ private:
+  llvm::Value* fits(llvm::Value* first, std::int64_t count, llvm::Value* extent) const {
+    return code_.CreateAnd(code_.CreateICmpSGE(first, code_.index(0)),
+                           code_.CreateICmpSLE(first, code_.CreateSub(extent, code_.index(count))));
+  }
+
+  Tiles& tiles_;
+  Code& code_;
+  const Array& array_;
+  const std::vector<std::int64_t>& axes_;
+  const ir::Shape& shape_;
+  std::vector<llvm::Value*> origin_;
+  int lane_axis_ = -1;
+};
+
+/// What a gather, scatter or atomic does at a position. Its operands are a value, a mask, and the coordinates last.
+struct Elements {
+  Elements(Tiles& tiles, const ArrayOp& access, const Position& position)
+      : operands(tiles.read(access.operands, position)), mask(operands[1]) {
+    Code& code = tiles.code;
+    const Array& array = access.array;
+    llvm::Value* offset = code.splat(code.index(0), position.lanes);
+    for (std::size_t axis = 0; llvm::Value* at : std::span(operands).last(array.extents.size())) {
+      mask = code.CreateAnd(mask, code.CreateICmpULT(at, code.splat(array.extents[axis], position.lanes)));
+      offset = code.CreateAdd(offset, code.CreateMul(at, code.splat(array.strides[axis++], position.lanes)));
+    }
+    pointers = code.advance(array.element, array.pointer, offset);
+  }
+
+  std::vector<llvm::Value*> operands;
+  llvm::Value* mask;
+  llvm::Value* pointers;
+};
+
+/// Repeats a compare-and-swap until it has applied `combine` to the old value, which it returns.
+llvm::Value* update(Code& code, llvm::Value* pointer, llvm::Type* bits, llvm::AtomicOrdering order,
+                    const std::function<llvm::Value*(llvm::Value*)>& combine) {
+  const Variable old(code, bits);
+  llvm::LoadInst* first = code.CreateLoad(bits, pointer);
+  first->setAtomic(llvm::AtomicOrdering::Monotonic);
+  old.set(first);
+  code.repeat_while(code.getTrue(), [&] {
+    llvm::Value* outcome = code.CreateAtomicCmpXchg(pointer, old.get(), combine(old.get()), {}, order, order);
+    old.set(code.CreateExtractValue(outcome, 0));
+    return code.CreateNot(code.CreateExtractValue(outcome, 1));
+  });
+  return old.get();
+}
+
+/// Works on the elements' bits, and returns those of the old value.
+llvm::Value* atomic_on_bits(Code& code, const ir::Op& op, const Elements& elements, llvm::Type* bits) {
+  using Rmw = llvm::AtomicRMWInst;
+  const ir::ElementType element = op.result()->type.element;
+  const bool relaxed = static_cast<ir::MemoryOrder>(op.attributes[0]) == ir::MemoryOrder::relaxed;
+  const auto order = relaxed ? llvm::AtomicOrdering::Monotonic : llvm::AtomicOrdering::SequentiallyConsistent;
+  llvm::Value* pointer = elements.pointers;
+  llvm::Value* value = elements.operands[0];
+  llvm::Value* value_bits = code.CreateBitCast(value, bits);
+  const auto modify = [&](Rmw::BinOp how) -> llvm::Value* {
+    return code.CreateAtomicRMW(how, pointer, value_bits, {}, order);
+  };
+  const auto compute = [&](Opcode opcode, Rmw::BinOp if_signed, Rmw::BinOp if_unsigned) {
+    if (!is_float(element)) return modify(is_signed(element) ? if_signed : if_unsigned);
+    return update(code, pointer, bits, order, [&](llvm::Value* old) {
+      const std::array operands = {code.CreateBitCast(old, value->getType()), value};
+      return code.CreateBitCast(code.apply(opcode, element, element, operands), bits);
+    });
+  };
+  switch (op.code) {
+    case Opcode::atomic_add: return compute(Opcode::add, Rmw::Add, Rmw::Add);
+    case Opcode::atomic_min: return compute(Opcode::minimum, Rmw::Min, Rmw::UMin);
+    case Opcode::atomic_max: return compute(Opcode::maximum, Rmw::Max, Rmw::UMax);
+    case Opcode::atomic_and: return modify(Rmw::And);
+    case Opcode::atomic_or: return modify(Rmw::Or);
+    case Opcode::atomic_xor: return modify(Rmw::Xor);
+    case Opcode::atomic_exchange: return modify(Rmw::Xchg);
+    case Opcode::atomic_cas: {
+      llvm::Value* expected = code.CreateBitCast(elements.operands[2], bits);
+      return code.CreateExtractValue(code.CreateAtomicCmpXchg(pointer, expected, value_bits, {}, order, order), 0);
+    }
+    case Opcode::atomic_load: {
+      llvm::LoadInst* loaded = code.CreateLoad(bits, pointer);
+      loaded->setAtomic(order);
+      return loaded;
+    }
+    default: code.CreateStore(value_bits, pointer)->setAtomic(order); return llvm::Constant::getNullValue(bits);
+  }
+}
+
+}  // namespace
+
+Array subarray(Tiles& tiles, const ArrayOp& access) {
+  Code& code = tiles.code;
+  Array part = access.array;
+  const int axis = access.op.axis();
+  llvm::Value* begin = code.least(code.greatest(access.operands[0]->scalar, code.index(0)), part.extents[axis]);
+  llvm::Value* end = code.least(code.greatest(access.operands[1]->scalar, begin), part.extents[axis]);
+  part.pointer = code.advance(part.element, part.pointer, code.CreateMul(begin, part.strides[axis]));
+  part.extents[axis] = code.CreateSub(end, begin);
+  return part;
+}
+
+TilePtr load(Tiles& tiles, const ArrayOp& access, bool unchanging) {
+  Code& code = tiles.code;
+  const ir::Type& type = access.op.result()->type;
+  const Window window(tiles, access, type.shape);
+  TilePtr buffer = tiles.allocate(type);
+  const auto fill_buffer = [&] {
+    tiles.for_each(type.shape, [&](const Position& position) {
+      const Window::Run run = window.run_at(position);
+      llvm::Value* pad = code.splat(access.operands[0]->scalar, position.lanes);
+      const auto read = [&](llvm::Value* mask) {
+        tiles.write(*buffer, position,
+                    code.load(type.element, run.pointer, window.lane_stride(), position.lanes, mask, pad));
+      };
+      code.when(
+          run.row_inside, [&] { window.with_mask(run, position.lanes, read); },
+          [&] { tiles.write(*buffer, position, pad); });
+    });
+  };
+  if (!unchanging || type.size() == 1 || window.lane_stride() != code.index(1)) {
+    fill_buffer();
+    return buffer;
+  }
+  const Window::Run first = window.run_at({std::vector<Coordinate>(type.rank(), {code.index(0)})});
+  llvm::Value* inside = window.wholly_inside(first);
+  code.when(code.CreateNot(inside), fill_buffer);
+  Tile view = *buffer;
+  view.pointer = code.CreateSelect(inside, first.pointer, buffer->pointer);
+  for (int axis = 0; axis < lane_axis(type.shape); ++axis) {
+    if (type.shape[axis] == 1) continue;
+    view.strides[axis] =
+        code.CreateSelect(inside, access.array.strides[access.op.attributes[axis]], view.strides[axis]);
+  }
+  return std::make_shared<Tile>(std::move(view));
+}
+
+void store(Tiles& tiles, const ArrayOp& access) {
+  const Tile& tile = *access.operands[0];
+  const Window window(tiles, access, tile.type.shape);
+  tiles.for_each(tile.type.shape, [&](const Position& position) {
+    const Window::Run run = window.run_at(position);
+    tiles.code.when(run.row_inside, [&] {
+      llvm::Value* value = tiles.read(tile, position);
+      window.with_mask(run, position.lanes, [&](llvm::Value* mask) {
+        tiles.code.store(tile.type.element, run.pointer, window.lane_stride(), value, mask);
+      });
+    });
+  });
+}
+
+void gather(Tiles& tiles, const ArrayOp& access, const Tile& result) {
+  tiles.for_each(result.type.shape, [&](const Position& position) {
+    const Elements elements(tiles, access, position);
+    tiles.write(result, position,
+                tiles.code.gather(result.type.element, elements.pointers, elements.mask, elements.operands[0]));
+  });
+}
+
+void scatter(Tiles& tiles, const ArrayOp& access) {
+  tiles.for_each(access.operands[0]->type.shape, [&](const Position& position) {
+    const Elements elements(tiles, access, position);
+    tiles.code.scatter(access.array.element, elements.pointers, elements.operands[0], elements.mask);
+  });
+}
+
+void atomic(Tiles& tiles, const ArrayOp& access, const Tile& result) {
+  Code& code = tiles.code;
+  llvm::Type* type = code.type_of(result.type.element);
+  llvm::Type* bits = code.getIntNTy(ir::bits_of(result.type.element));
+  const auto one_element = [&](const Position& position) {
+    const Elements elements(tiles, access, position);
+    code.when(
+        elements.mask,
+        [&] {
+          tiles.write(result, position, code.CreateBitCast(atomic_on_bits(code, access.op, elements, bits), type));
+        },
+        [&] { tiles.write(result, position, llvm::Constant::getNullValue(type)); });
+  };
+  tiles.for_each(result.type.shape, one_element, 1);
+}
+
+}  // namespace tilery::codegen::cpu

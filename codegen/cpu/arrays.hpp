@@ -1,0 +1,33 @@
+// The operations that touch a kernel's arrays. Each checks its own bounds.
+#pragma once
+
+#include "codegen/cpu/tiles.hpp"
+
+namespace tilery::codegen::cpu {
+
+struct Array {
+  ir::ElementType element{};
+  llvm::Value* pointer = nullptr;
+  std::vector<llvm::Value*> extents;
+  /// In elements. That of the unit axis is the constant 1.
+  std::vector<llvm::Value*> strides;
+};
+
+/// An operation on an array, with its other operands.
+struct ArrayOp {
+  const ir::Op& op;
+  const Array& array;
+  std::span<const TilePtr> operands;
+};
+
+Array subarray(Tiles& tiles, const ArrayOp& access);
+
+/// If the array is `unchanging`, a tile that lies wholly within it is read from there, and not copied.
+TilePtr load(Tiles& tiles, const ArrayOp& access, bool unchanging);
+void store(Tiles& tiles, const ArrayOp& access);
+
+void gather(Tiles& tiles, const ArrayOp& access, const Tile& result);
+void scatter(Tiles& tiles, const ArrayOp& access);
+void atomic(Tiles& tiles, const ArrayOp& access, const Tile& result);
+
+}  // namespace tilery::codegen::cpu

@@ -1,0 +1,167 @@
+#include "codegen/cpu/code.hpp"
+
+#include <numeric>
+
+#include "codegen/cpu/math.hpp"
+
+namespace tilery::codegen::cpu {
+namespace {
+
+using ir::ElementType;
+
+ElementType in_memory(ElementType element) { return element == ElementType::boolean ? ElementType::u8 : element; }
+llvm::Align alignment_of(ElementType element) { return llvm::Align(size_of(element)); }
+
+}  // namespace
+
+int lanes_in(const llvm::Value* value) {
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
+  return vector == nullptr ? 1 : static_cast<int>(vector->getNumElements());
+}
+
+Code::Code(llvm::Function& entry, const Host& target)
+    : IRBuilder(llvm::BasicBlock::Create(entry.getContext(), "", &entry)),
+      Elementwise(static_cast<llvm::IRBuilderBase&>(*this)),
+      host(target),
+      workspace(entry.getArg(1)) {}
+
+llvm::Type* Code::type_of(ElementType element, int lanes) const {
+  return lanes == 1 ? type(element) : llvm::FixedVectorType::get(type(element), lanes);
+}
+
+llvm::Value* Code::cast(llvm::Value* x, ElementType from, ElementType to) {
+  return apply(ir::Opcode::cast, from, to, {&x, 1});
+}
+
+llvm::Value* Code::math(ir::Opcode code, std::span<llvm::Value* const> operands) {
+  return emit_math(*this, code, operands);
+}
+
+llvm::Value* Code::widen(llvm::Value* x, ElementType from) {
+  if (from != ElementType::f16 || !host.converts_f16) return Elementwise::widen(x, from);
+  return CreateFPExt(CreateBitCast(x, x->getType()->getWithNewType(getHalfTy())),
+                     type_of(ElementType::f32, lanes_in(x)));
+}
+
+llvm::Value* Code::narrow(llvm::Value* x, ElementType to) {
+  if (to != ElementType::f16 || !host.converts_f16) return Elementwise::narrow(x, to);
+  // The fence keeps LLVM from finding a conversion from `double`, or arithmetic in f16, for which it would call a
+  // library.
+  llvm::Value* half = CreateFPTrunc(CreateArithmeticFence(x, x->getType()), x->getType()->getWithNewType(getHalfTy()));
+  return CreateBitCast(half, type_of(to, lanes_in(x)));
+}
+
+llvm::Value* Code::ramp(int lanes, std::int64_t step) {
+  std::vector<std::uint64_t> values(lanes);
+  for (int lane = 0; lane < lanes; ++lane) values[lane] = static_cast<std::uint64_t>(step) * lane;
+  return llvm::ConstantDataVector::get(getContext(), values);
+}
+
+llvm::Value* Code::lanes_of(llvm::Value* vector, int first, int count) {
+  if (count == 1) return CreateExtractElement(vector, first);
+  std::vector<int> lanes(count);
+  std::iota(lanes.begin(), lanes.end(), first);
+  return CreateShuffleVector(vector, lanes);
+}
+
+llvm::Value* Code::to_memory(llvm::Value* value) {
+  if (value == nullptr || !value->getType()->isIntOrIntVectorTy(1)) return value;
+  return CreateZExt(value, type_of(ElementType::u8, lanes_in(value)));
+}
+
+llvm::Value* Code::from_memory(ElementType element, llvm::Value* value) {
+  return element == ElementType::boolean ? CreateIsNotNull(value) : value;
+}
+
+llvm::Value* Code::advance(ElementType element, llvm::Value* pointer, llvm::Value* offset) {
+  return offset == index(0) ? pointer : CreateGEP(type(in_memory(element)), pointer, offset);
+}
+
+llvm::Value* Code::load(ElementType element, llvm::Value* pointer, llvm::Value* stride, int lanes, llvm::Value* mask,
+                        llvm::Value* pad) {
+  llvm::Type* stored = type_of(in_memory(element), lanes);
+  if (lanes == 1 || (stride == index(1) && mask == nullptr))
+    return from_memory(element, CreateAlignedLoad(stored, pointer, alignment_of(element)));
+  if (stride == index(1))
+    return from_memory(element, CreateMaskedLoad(stored, pointer, alignment_of(element), mask, to_memory(pad)));
+  if (stride == index(-1) && mask == nullptr)
+    return CreateVectorReverse(load(element, advance(element, pointer, index(1 - lanes)), index(1), lanes));
+  return gather(element, advance(element, pointer, CreateMul(splat(stride, lanes), ramp(lanes, 1))), mask, pad);
+}
+
+void Code::store(ElementType element, llvm::Value* pointer, llvm::Value* stride, llvm::Value* value,
+                 llvm::Value* mask) {
+  const int lanes = lanes_in(value);
+  if (lanes == 1 || (stride == index(1) && mask == nullptr)) {
+    CreateAlignedStore(to_memory(value), pointer, alignment_of(element));
+  } else if (stride == index(1)) {
+    CreateMaskedStore(to_memory(value), pointer, alignment_of(element), mask);
+  } else {
+    scatter(element, advance(element, pointer, CreateMul(splat(stride, lanes), ramp(lanes, 1))), value, mask);
+  }
+}
+
+llvm::Value* Code::gather(ElementType element, llvm::Value* pointers, llvm::Value* mask, llvm::Value* pad) {
+  if (const int lanes = lanes_in(pointers); lanes > 1) {
+    return from_memory(element, CreateMaskedGather(type_of(in_memory(element), lanes), pointers, alignment_of(element),
+                                                   mask, to_memory(pad)));
+  }
+  if (mask == nullptr) return load(element, pointers);
+  const Variable result(*this, type(element));
+  result.set(pad);
+  when(mask, [&] { result.set(load(element, pointers)); });
+  return result.get();
+}
+
+void Code::scatter(ElementType element, llvm::Value* pointers, llvm::Value* value, llvm::Value* mask) {
+  if (lanes_in(pointers) > 1) {
+    CreateMaskedScatter(to_memory(value), pointers, alignment_of(element), mask);
+  } else {
+    when(mask, [&] { store(element, pointers, nullptr, value); });
+  }
+}
+
+llvm::BasicBlock* Code::new_block() {
+  return llvm::BasicBlock::Create(getContext(), "", GetInsertBlock()->getParent());
+}
+
+void Code::when(llvm::Value* condition, const std::function<void()>& body, const std::function<void()>& otherwise) {
+  llvm::BasicBlock* yes = new_block();
+  llvm::BasicBlock* no = new_block();
+  llvm::BasicBlock* after = new_block();
+  CreateCondBr(condition, yes, no);
+  SetInsertPoint(yes);
+  body();
+  CreateBr(after);
+  SetInsertPoint(no);
+  if (otherwise) otherwise();
+  CreateBr(after);
+  SetInsertPoint(after);
+}
+
+void Code::repeat_while(llvm::Value* enter, const std::function<llvm::Value*()>& body) {
+  llvm::BasicBlock* start = new_block();
+  llvm::BasicBlock* after = new_block();
+  CreateCondBr(enter, start, after);
+  SetInsertPoint(start);
+  CreateCondBr(body(), start, after);
+  SetInsertPoint(after);
+}
+
+void Code::repeat(llvm::Value* count, const std::function<void(llvm::Value*)>& body) {
+  if (count == index(1)) return body(index(0));
+  const Variable counter(*this, getInt64Ty());
+  counter.set(index(0));
+  repeat_while(CreateICmpSGT(count, index(0)), [&] {
+    body(counter.get());
+    counter.set(CreateAdd(counter.get(), index(1), "", true, true));
+    return CreateICmpNE(counter.get(), count);
+  });
+}
+
+Variable::Variable(Code& code, llvm::Type* type) : code_(&code) {
+  llvm::BasicBlock& entry = code.GetInsertBlock()->getParent()->getEntryBlock();
+  slot_ = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
+}
+
+}  // namespace tilery::codegen::cpu

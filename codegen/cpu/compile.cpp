@@ -1,0 +1,43 @@
+#include "codegen/cpu/compile.hpp"
+
+#include <fmt/core.h>
+
+#include "codegen/cpu/emit.hpp"
+#include "codegen/llvm/module.hpp"
+#include "ir/passes.hpp"
+
+namespace tilery::codegen::cpu {
+namespace {
+
+/// The loops are already fused and vectorised, so LLVM has only to tidy them.
+constexpr std::string_view pipeline =
+    "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),early-cse<memssa>,"
+    "simplifycfg)";
+
+/// The code gains nothing from the others, and without them it serves more calls.
+void keep_useful_facts(ir::Function& function) {
+  for (detail::ArrayFacts& facts : function.facts) facts = {.unit_axis = facts.unit_axis};
+  function.launch_facts.small = false;
+}
+
+}  // namespace
+
+Artifact compile(ir::Function function, const Observer& observer) {
+  keep_useful_facts(function);
+  ir::optimise(function, observer.after_pass);
+
+  const Host& host = Host::native();
+  Module module(host.triple, host.processor, host.features);
+  Artifact artifact;
+  artifact.plan = emit(function, host, module.llvm());
+  module.optimise(pipeline);
+  if (observer.llvm_ir) observer.llvm_ir(module.text());
+  artifact.code = module.emit();
+  artifact.remarks.push_back(fmt::format("Loops use vectors of up to {} elements, and a block's tiles take {} bytes.",
+                                         host.lanes, artifact.plan.workspace_bytes));
+  return artifact;
+}
+
+std::string host_description() { return Host::native().processor + ' ' + Host::native().features; }
+
+}  // namespace tilery::codegen::cpu

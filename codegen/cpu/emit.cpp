@@ -1,0 +1,382 @@
+// Walks a kernel's operations in order, and keeps track of where each value is.
+#include "codegen/cpu/emit.hpp"
+
+#include <llvm/IR/Module.h>
+
+#include <cstddef>
+
+#include "codegen/cpu/along_axis.hpp"
+#include "codegen/cpu/arrays.hpp"
+#include "codegen/cpu/fusion.hpp"
+#include "codegen/cpu/product.hpp"
+#include "codegen/llvm/module.hpp"
+#include "ir/effects.hpp"
+#include "runtime/abi.hpp"
+
+namespace tilery::codegen::cpu {
+namespace {
+
+using ir::ElementType;
+using ir::Opcode;
+using runtime::CheckFailure;
+using runtime::LaunchHeader;
+
+/// A value that a loop carries or a branch merges. A loop writes a tile's next value beside the present one, which the
+/// body may still be reading, and then the two change places.
+class Slot {
+ public:
+  Slot(Tiles& tiles, const ir::Type& type, bool alternates)
+      : tiles_(tiles),
+        type_(type),
+        present_(tiles.code, is_scalar() ? tiles.code.type_of(type.element) : tiles.code.getPtrTy()) {
+    if (is_scalar()) return;
+    memory_ = tiles.allocate({type.element, {alternates ? 2 : 1, type.size()}});
+    other_ = alternates ? tiles.code.advance(type.element, memory_->pointer, tiles.code.index(type.size()))
+                        : memory_->pointer;
+    present_.set(other_);
+  }
+
+  [[nodiscard]] TilePtr present() const {
+    return is_scalar() ? Tiles::uniform(type_, present_.get()) : tiles_.dense(type_, present_.get(), memory_->lease);
+  }
+
+  /// Where the next value goes, or null for a scalar.
+  [[nodiscard]] TilePtr next() const {
+    if (is_scalar()) return nullptr;
+    Code& code = tiles_.code;
+    return tiles_.dense(type_, code.CreateSelect(code.CreateICmpEQ(present_.get(), other_), memory_->pointer, other_),
+                        memory_->lease);
+  }
+
+  /// `destination` is what `next` gave, and `value` may be there already.
+  void advance(const TilePtr& value, const TilePtr& destination) const {
+    if (is_scalar()) return present_.set(value->scalar);
+    if (value != destination) tiles_.copy(*value, *destination);
+    present_.set(destination->pointer);
+  }
+
+ private:
+  [[nodiscard]] bool is_scalar() const { return type_.size() == 1; }
+
+  Tiles& tiles_;
+  ir::Type type_;
+  Variable present_;
+  TilePtr memory_;
+  llvm::Value* other_ = nullptr;
+};
+
+class KernelEmitter {
+ public:
+  KernelEmitter(const ir::Function& function, const Host& host, llvm::Function& entry, runtime::LaunchPlan& plan)
+      : function_(function),
+        entry_(entry),
+        plan_(plan),
+        code_(entry, host),
+        fusion_(function),
+        effects_(function),
+        values_(function.value_count()),
+        destinations_(function.value_count()) {}
+
+  void run() {
+    for (int axis = 0; axis < 3; ++axis) {
+      grid_[axis] = code_.CreateZExt(
+          argument(code_.getInt32Ty(), offsetof(LaunchHeader, grid) + sizeof(std::int32_t) * axis), code_.getInt64Ty());
+    }
+    read_parameters();
+    llvm::Value* first = entry_.getArg(2);
+    code_.repeat(code_.CreateSub(entry_.getArg(3), first), [&](llvm::Value* number) {
+      llvm::Value* rest = code_.CreateAdd(first, number);
+      for (int axis = 0; axis < 3; rest = code_.CreateUDiv(rest, grid_[axis++]))
+        block_[axis] = code_.CreateURem(rest, grid_[axis]);
+      block_end_ = code_.new_block();
+      emit_region(function_.body, {});
+      code_.CreateBr(block_end_);
+      code_.SetInsertPoint(block_end_);
+    });
+    code_.CreateRetVoid();
+    plan_.workspace_bytes = tiles_.workspace_bytes();
+  }
+
+ private:
+  llvm::Value* argument_address(std::size_t offset) {
+    return code_.CreatePtrAdd(entry_.getArg(0), code_.getInt64(offset));
+  }
+  llvm::Value* argument(llvm::Type* type, std::size_t offset) {
+    return code_.CreateLoad(type, argument_address(offset));
+  }
+
+  void read_parameters() {
+    constexpr std::size_t word = sizeof(std::uint64_t);
+    std::size_t offset = sizeof(LaunchHeader);
+    for (const ir::Value* value : function_.body.arguments) {
+      const detail::Parameter& parameter = function_.parameters[value->index];
+      if (parameter.is_array) {
+        Array& array = arrays_[value] = {parameter.element, argument(code_.getPtrTy(), offset), {}, {}};
+        for (int axis = 0; axis < parameter.rank; ++axis) {
+          array.extents.push_back(argument(code_.getInt64Ty(), offset + word * (1 + axis)));
+          const bool is_unit = axis == function_.facts[value->index].unit_axis;
+          array.strides.push_back(is_unit ? code_.index(1)
+                                          : argument(code_.getInt64Ty(), offset + word * (1 + parameter.rank + axis)));
+        }
+      } else {
+        define(value, code_.load(parameter.element, argument_address(offset)));
+      }
+      offset += word * parameter.words();
+    }
+  }
+
+  [[nodiscard]] std::vector<TilePtr> tiles_of(std::span<ir::Value* const> values) const {
+    std::vector<TilePtr> tiles;
+    for (const ir::Value* value : values) tiles.push_back(values_[value->id]);
+    return tiles;
+  }
+
+  [[nodiscard]] llvm::Value* scalar(const ir::Value* value) const { return values_[value->id]->scalar; }
+
+  void define(const ir::Value* value, llvm::Value* element) {
+    values_[value->id] = Tiles::uniform(value->type, element);
+  }
+
+  /// A tile of one element always becomes a register.
+  void define(const ir::Value* value, TilePtr tile) {
+    if (value->type.size() == 1) return define(value, tiles_.read_only_element(*tile));
+    values_[value->id] = std::move(tile);
+  }
+
+  /// Gives the results their memory, lets `fill` write it, and defines them.
+  void produce(const ir::Op& op, const std::function<void(std::span<const TilePtr> results)>& fill) {
+    std::vector<TilePtr> results;
+    for (const ir::Value* value : op.results)
+      results.push_back(destinations_[value->id] ? destinations_[value->id] : tiles_.allocate(value->type));
+    fill(results);
+    for (const ir::Value* value : op.results) define(value, results[value->index]);
+  }
+
+  /// Values that the region yields are made in their slots, where that is possible.
+  void emit_region(const ir::Region& region, std::span<const Slot> slots) {
+    std::vector<TilePtr> next;
+    for (const ir::Value* value : region.yields) next.push_back(destinations_[value->id] = slots[next.size()].next());
+    for (const ir::Op* op : region.ops) {
+      emit_op(*op);
+      for (const ir::Value* dead : fusion_.dead_after(*op)) values_[dead->id] = nullptr;
+    }
+    for (std::size_t i = 0; i < slots.size(); ++i) slots[i].advance(values_[region.yields[i]->id], next[i]);
+    for (const ir::Value* value : region.yields) destinations_[value->id] = nullptr;
+    for (const ir::Op* op : region.ops) {
+      for (const ir::Value* value : op->results) values_[value->id] = nullptr;
+    }
+    for (const ir::Value* value : region.arguments) values_[value->id] = nullptr;
+  }
+
+  void emit_control(const ir::Op& op) {
+    std::vector<Slot> slots;
+    for (const ir::Value* result : op.results) slots.emplace_back(tiles_, result->type, op.is_loop());
+    const auto trip = [&] {
+      for (std::size_t i = 0; i < slots.size(); ++i) define(op.carried()[i], slots[i].present());
+      emit_region(op.regions[0], slots);
+    };
+    for (std::size_t i = 0; op.is_loop() && i < slots.size(); ++i)
+      slots[i].advance(values_[op.initial()[i]->id], slots[i].next());
+
+    llvm::Value* first_operand = scalar(op.operands[0]);
+    if (op.code == Opcode::if_) {
+      code_.when(first_operand, [&] { emit_region(op.regions[0], slots); }, [&] { emit_region(op.regions[1], slots); });
+    } else if (op.code == Opcode::while_) {
+      code_.repeat_while(first_operand, [&] {
+        trip();
+        return slots[0].present()->scalar;
+      });
+    } else {
+      code_.repeat(first_operand, [&](llvm::Value* counter) {
+        define(op.regions[0].arguments[0], counter);
+        trip();
+      });
+    }
+    for (const ir::Value* result : op.results) define(result, slots[result->index].present());
+  }
+
+  void emit_array_op(const ir::Op& op) {
+    const std::vector<TilePtr> operands = tiles_of(std::span(op.operands).subspan(1));
+    const ArrayOp access{op, arrays_.at(op.operands[0]), operands};
+    switch (op.code) {
+      case Opcode::extent: return define(op.result(), access.array.extents[op.axis()]);
+      case Opcode::subarray: arrays_[op.result()] = subarray(tiles_, access); return;
+      case Opcode::load: return define(op.result(), load(tiles_, access, effects_.is_unchanging(op.operands[0])));
+      case Opcode::store: return store(tiles_, access);
+      case Opcode::scatter: return scatter(tiles_, access);
+      default:
+        return produce(
+            op, [&](auto results) { (op.code == Opcode::gather ? gather : atomic)(tiles_, access, *results[0]); });
+    }
+  }
+
+  std::vector<llvm::Value*> combine(const ir::Region& region, std::vector<llvm::Value*> arguments,
+                                    const std::vector<llvm::Value*>& later) {
+    arguments.insert(arguments.end(), later.begin(), later.end());
+    const int lanes = lanes_in(later[0]);
+    std::unordered_map<const ir::Value*, llvm::Value*> inner;
+    for (const ir::Value* value : region.arguments) inner[value] = arguments[value->index];
+    const auto values_of = [&](const ir::Values& list) {
+      std::vector<llvm::Value*> found;
+      for (const ir::Value* value : list)
+        found.push_back(inner.contains(value) ? inner[value] : code_.splat(scalar(value), lanes));
+      return found;
+    };
+    for (const ir::Op* op : region.ops) {
+      const auto number = op->result()->constant();
+      llvm::Value* result =
+          number ? code_.splat(code_.constant(*number), lanes) : code_.apply(*op, values_of(op->operands));
+      inner[op->result()] = result;
+    }
+    return values_of(region.yields);
+  }
+
+  void emit_whole_tile_op(const ir::Op& op) {
+    const std::vector<TilePtr> operands = tiles_of(op.operands);
+    const Combine by_region = [&](auto earlier, const auto& later) {
+      return combine(op.regions[0], std::move(earlier), later);
+    };
+    produce(op, [&](std::span<const TilePtr> results) {
+      const AxisOp along{op, operands, results};
+      switch (op.code) {
+        case Opcode::reduce: return reduce(tiles_, along, by_region);
+        case Opcode::scan: return scan(tiles_, along, by_region);
+        case Opcode::sort: return sort(tiles_, along);
+        case Opcode::take: return take(tiles_, along);
+        case Opcode::concat: return concat(tiles_, along);
+        case Opcode::mma: return multiply(tiles_, operands[0], *operands[1], *operands[2], *results[0]);
+        default: ir::internal_error("the CPU has no lowering for " + std::string(op.name()));
+      }
+    });
+  }
+
+  void emit_lazy(const ir::Op& op) {
+    const ir::Value* value = op.result();
+    auto tile = std::make_shared<const Tile>(Tile{.type = value->type, .op = &op, .operands = tiles_of(op.operands)});
+    const auto is_uniform = [](const TilePtr& operand) { return operand->scalar != nullptr; };
+    if (op.code != Opcode::iota && std::ranges::all_of(tile->operands, is_uniform))
+      return define(value, tiles_.read_only_element(*tile));
+    if (!op.is(ir::trait::elementwise) || fusion_.is_fused(value)) return define(value, tile);
+    produce(op, [&](auto results) { tiles_.copy(*tile, *results[0]); });
+  }
+
+  void emit_reshape(const ir::Op& op) {
+    TilePtr source = values_[op.operands[0]->id];
+    if (source->scalar != nullptr) return define(op.result(), source->scalar);
+    if (tiles_.is_dense(*source))
+      return define(op.result(), tiles_.dense(op.result()->type, source->pointer, source->lease));
+    produce(op, [&](auto results) { tiles_.copy(*source, *tiles_.dense(source->type, results[0]->pointer)); });
+  }
+
+  llvm::Value* launch_seed() {
+    plan_.uses_seed = true;
+    llvm::Value* replays = argument(code_.getPtrTy(), offsetof(LaunchHeader, replays));
+    llvm::Value* count = code_.gather(ElementType::u64, replays, code_.CreateIsNotNull(replays), code_.index(0));
+    return code_.CreateAdd(argument(code_.getInt64Ty(), offsetof(LaunchHeader, seed)), count);
+  }
+
+  void emit_print(const ir::Op& op) {
+    llvm::Module& module = *entry_.getParent();
+    const auto function = [&](const char* name, bool variadic) {
+      return module.getOrInsertFunction(name,
+                                        llvm::FunctionType::get(code_.getInt32Ty(), {code_.getPtrTy()}, variadic));
+    };
+    const std::vector<TilePtr> operands = tiles_of(op.operands);
+    llvm::Value* format = code_.CreateGlobalString(printf_format(op));
+    const auto print_line = [&](const Position& position) {
+      std::vector<llvm::Value*> arguments = tiles_.read(operands, position);
+      arguments.insert(arguments.begin(), format);
+      code_.CreateCall(function("printf", true), arguments);
+    };
+    tiles_.for_each(operands.empty() ? ir::Shape{} : operands[0]->type.shape, print_line, 1);
+    code_.CreateCall(function("fflush", false), llvm::ConstantPointerNull::get(code_.getPtrTy()));
+  }
+
+  void record_failure(std::size_t check) {
+    llvm::Value* failure = argument(code_.getPtrTy(), offsetof(LaunchHeader, failure));
+    llvm::Value* number =
+        code_.CreateAdd(argument(code_.getInt32Ty(), offsetof(LaunchHeader, first_check)), code_.getInt32(check));
+    const auto order = llvm::AtomicOrdering::Monotonic;
+    code_.when(
+        code_.CreateExtractValue(code_.CreateAtomicCmpXchg(failure, code_.getInt32(0), number, {}, order, order), 1),
+        [&] {
+          for (int axis = 0; axis < 3; ++axis) {
+            llvm::Value* field = code_.CreatePtrAdd(
+                failure, code_.getInt64(offsetof(CheckFailure, block) + sizeof(std::int32_t) * axis));
+            code_.CreateStore(code_.CreateTrunc(block_[axis], code_.getInt32Ty()), field);
+          }
+        });
+  }
+
+  void emit_check(const ir::Op& op) {
+    const Tile& condition = *values_[op.operands[0]->id];
+    tiles_.for_each(condition.type.shape, [&](const Position& position) {
+      llvm::Value* holds = tiles_.read(condition, position);
+      code_.when(code_.CreateNot(position.lanes == 1 ? holds : code_.CreateAndReduce(holds)),
+                 [&] { record_failure(plan_.checks.size()); });
+    });
+    plan_.checks.push_back(function_.describe(op.location) + ": " + op.text);
+  }
+
+  void emit_exit(llvm::Value* condition) {
+    llvm::BasicBlock* rest = code_.new_block();
+    code_.CreateCondBr(condition, block_end_, rest);
+    code_.SetInsertPoint(rest);
+  }
+
+  void emit_op(const ir::Op& op) {
+    if (op.is(ir::trait::elementwise) || only_remaps(op) || op.code == Opcode::iota) return emit_lazy(op);
+    if (op.is(ir::trait::control)) return emit_control(op);
+    if (!op.operands.empty() && !op.operands[0]->type.is_tile()) return emit_array_op(op);
+    switch (op.code) {
+      case Opcode::constant: return define(op.result(), code_.constant(op.result()->constant().value()));
+      case Opcode::block: return define(op.result(), block_[op.axis()]);
+      case Opcode::blocks: return define(op.result(), grid_[op.axis()]);
+      case Opcode::launch_seed: return define(op.result(), launch_seed());
+      case Opcode::reshape: return emit_reshape(op);
+      case Opcode::exit_if: return emit_exit(scalar(op.operands[0]));
+      case Opcode::print: return emit_print(op);
+      case Opcode::check: return emit_check(op);
+      default: return emit_whole_tile_op(op);
+    }
+  }
+
+  const ir::Function& function_;
+  llvm::Function& entry_;
+  runtime::LaunchPlan& plan_;
+  Code code_;
+  Tiles tiles_{code_};
+  Fusion fusion_;
+  ir::Effects effects_;
+
+  std::vector<TilePtr> values_;
+  std::vector<TilePtr> destinations_;
+  std::unordered_map<const ir::Value*, Array> arrays_;
+  std::array<llvm::Value*, 3> grid_{};
+  std::array<llvm::Value*, 3> block_{};
+  llvm::BasicBlock* block_end_ = nullptr;
+};
+
+}  // namespace
+
+runtime::LaunchPlan emit(const ir::Function& function, const Host& host, llvm::Module& module) {
+  runtime::LaunchPlan plan;
+  plan.entry = symbol_for(function.name);
+  plan.assumed = function.facts;
+  plan.assumed_of_launch = function.launch_facts;
+
+  llvm::IRBuilder<> types(module.getContext());
+  auto* type = llvm::FunctionType::get(
+      types.getVoidTy(), {types.getPtrTy(), types.getPtrTy(), types.getInt64Ty(), types.getInt64Ty()}, false);
+  llvm::Function* entry = llvm::Function::Create(type, llvm::Function::ExternalLinkage, plan.entry, module);
+  entry->setDoesNotThrow();
+  entry->addParamAttr(1, llvm::Attribute::NoAlias);
+  entry->addParamAttr(1, llvm::Attribute::getWithAlignment(module.getContext(), llvm::Align(Workspace::alignment)));
+  // Without these, LLVM splits the widest vectors on some processors.
+  for (const char* name : {"prefer-vector-width", "min-legal-vector-width"})
+    entry->addFnAttr(name, std::to_string(32 * host.lanes));
+  KernelEmitter(function, host, *entry, plan).run();
+  return plan;
+}
+
+}  // namespace tilery::codegen::cpu
