@@ -38,6 +38,8 @@ void detail::print(const Format& format, std::initializer_list<Operand> values) 
   call.op(ir::Opcode::print, {}, operands).text = prefix + std::string(format.text);
 }
 
+void detail::skip_optimisation(Source where) { Call("hints", where).function().hints.unoptimised = true; }
+
 void check(const detail::Condition& condition, std::string_view message, detail::Source where) {
   Call call("check", where);
   call.op(ir::Opcode::check, {}, {call.operand(condition, ElementType::boolean)}).text = message;

@@ -173,6 +173,8 @@ class Parser {
       function_.hints.stages = assigned<int>(1, 16);
     } else if (in_.accept("cluster")) {
       function_.hints.cluster = assigned<int>(1, 16);
+    } else if (in_.accept("unoptimised")) {
+      function_.hints.unoptimised = true;
     } else {
       in_.expect("fast_math");
       function_.hints.fast_math = true;

@@ -21,6 +21,7 @@ std::span<const Pass> named_passes() {
 }
 
 void optimise(Function& function, const AfterPass& after_pass) {
+  if (function.hints.unoptimised) return verify(function, "tracing");
   // The second round sees operands that the first has shown to be equal, or to have one user.
   for (const Pass& pass : {folding, hoisting, merging, removing, folding, hoisting, merging, removing}) {
     pass.run(function);

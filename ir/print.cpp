@@ -77,7 +77,8 @@ class Printer {
         .number("warps", hints.warps, hints.warps != 0)
         .number("stages", hints.stages, hints.stages != 0)
         .number("cluster", hints.cluster, hints.cluster != 0)
-        .flag("fast_math", hints.fast_math);
+        .flag("fast_math", hints.fast_math)
+        .flag("unoptimised", hints.unoptimised);
     out_ += ")" + settings.text() + " {\n";
     body(function_.body, 0);
     return preamble() + out_ + "\n";

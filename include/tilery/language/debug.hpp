@@ -21,6 +21,9 @@ struct Format {
 
 TILERY_API void print(const Format& format, std::initializer_list<Operand> values);
 
+/// For Tilery's tests: the CPU runs the kernel as it was traced.
+TILERY_API void skip_optimisation(Source where = Source::here());
+
 }  // namespace detail
 
 /// Writes a line to standard output, with a value for each `{}`; `{{` and `}}` are braces. Tiles broadcast together and

@@ -214,6 +214,16 @@ DRIVER_CALL cuGraphAddNode_v2(Node** result, Graph* graph, Node* const* dependen
   return cuGraphAddNode(result, graph, dependencies, count, parameters);
 }
 
+DRIVER_CALL cuGraphAddChildGraphNode(Node** result, Graph* graph, Node* const* dependencies, std::size_t count,
+                                     Graph* child) {
+  return call(__func__, [&] {
+    require(std::ranges::none_of(graph_of(child).nodes, [](const Node& node) { return node.body != nullptr; }),
+            Result::not_supported);
+    *result =
+        &graph_of(graph).nodes.emplace_back(Node{{dependencies, dependencies + count}, instantiate(graph_of(child))});
+  });
+}
+
 DRIVER_CALL cuGraphDestroy(Graph* graph) {
   return call(__func__, [&] { destroy(graph); });
 }

@@ -135,11 +135,11 @@ DRIVER_CALL cuMemFreeHost(void* pointer) {
   return call(__func__, [&] { free_now(address_of(pointer), true); });
 }
 
-DRIVER_CALL cuMemAllocAsync(DevicePointer* address, std::size_t bytes, Stream* handle) {
+DRIVER_CALL cuMemAllocFromPoolAsync(DevicePointer* address, std::size_t bytes, Context* pool, Stream* handle) {
   return call(__func__, [&] {
     const Stream& stream = stream_of(handle);
     if (stream.point.active()) fail("a graph's allocation nodes are not simulated");
-    *address = allocate(bytes, MemoryKind::device, stream.context->device);
+    *address = allocate(bytes, MemoryKind::device, pool->device);
   });
 }
 
@@ -154,8 +154,13 @@ DRIVER_CALL cuMemFreeAsync(DevicePointer address, Stream* handle) {
   });
 }
 
-DRIVER_CALL cuDeviceGetDefaultMemPool(void** pool, int device) {
-  return call(__func__, [&] { *pool = &context_of_device(device); });
+/// A pool is its device's context. The properties are the allocation's type, handle types, and the location's two
+/// parts.
+DRIVER_CALL cuMemPoolCreate(Context** pool, const std::array<int, 4>* properties) {
+  return call(__func__, [&] {
+    require((*properties)[0] == 1 && (*properties)[2] == 1);
+    *pool = &context_of_device((*properties)[3]);
+  });
 }
 
 DRIVER_CALL cuMemPoolSetAttribute(void* pool, int /*attribute*/, void* value) {
