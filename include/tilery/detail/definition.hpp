@@ -1,0 +1,109 @@
+// The other half of flattening: rebuilds the arguments, as the kernel sees them, and calls the user's lambda.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include <tilery/detail/pack.hpp>
+#include <tilery/language.hpp>
+
+namespace tilery::detail {
+
+/// Hands out a trace's parameters and constants in the order in which they were flattened.
+class Unflattener {
+ public:
+  explicit Unflattener(const std::uint64_t* constants) : constants_(constants) {}
+
+  template <class... A>
+  auto next_each() {
+    // Braces fix the order of evaluation.
+    return hana::basic_tuple<decltype(next<A>())...>{next<A>()...};
+  }
+
+ private:
+  template <class A>
+  auto next() {
+    using T = std::remove_const_t<A>;
+    constexpr ArgumentKind kind = kind_of<A>;
+    if constexpr (kind == ArgumentKind::array) {
+      return array_parameter<typename ViewOf<A>::element_type, ViewOf<A>::rank()>(parameter_++);
+    } else if constexpr (kind == ArgumentKind::scalar) {
+      return scalar_parameter<ScalarElement<T>>(parameter_++);
+    } else if constexpr (kind == ArgumentKind::constant) {
+      return next_constant<decltype(T::value)>();
+    } else if constexpr (kind == ArgumentKind::itself) {
+      return next_constant<T>();
+    } else {
+      using Members = decltype(detail::members_of(std::declval<A&>()));
+      return hana::unpack(next_members(static_cast<Members*>(nullptr)),
+                          [](auto... members) { return assemble<T>(members...); });
+    }
+  }
+
+  template <class T>
+  T next_constant() {
+    return read_words<T>(std::exchange(constants_, constants_ + words_of<T>));
+  }
+
+  template <class... M>
+  auto next_members(std::tuple<M&...>* /*types*/) {
+    return next_each<M...>();
+  }
+
+  template <class T, class... Members>
+  static auto assemble(const Members&... members) {
+    if constexpr (kind_of<T> == ArgumentKind::structure) {
+      return tilery_describe(TileryStructTag<T>{}).second(0, members...);
+    } else if constexpr (is_std_array<T>) {
+      using Member = decltype(std::declval<Unflattener>().next<typename T::value_type>());
+      return std::array<std::tuple_element_t<0, std::tuple<Members..., Member>>, sizeof...(Members)>{members...};
+    } else if constexpr (requires { typename T::first_type; }) {
+      return std::pair<Members...>(members...);
+    } else {
+      return std::tuple<Members...>(members...);
+    }
+  }
+
+  int parameter_ = 0;
+  const std::uint64_t* constants_;
+};
+
+template <class F, class... Parameters>
+void call_body(const std::uint64_t* closure, const std::uint64_t* constants) {
+  F body = read_words<F>(closure);
+  auto arguments = Unflattener(constants).next_each<Parameters...>();
+  hana::unpack(arguments, [&](auto&... each) {
+    constexpr bool accepts = std::is_invocable_v<F&, decltype(each)...>;
+    static_assert(accepts,
+                  "tilery: the kernel cannot be called with these arguments. Check their number; an array arrives "
+                  "as Array<T, N>, a number as Tile<T>, and only tilery::constant(value) as a C++ value");
+    if constexpr (accepts) body(each...);
+  });
+}
+
+template <class F>
+inline constexpr const char* kernel_name = [] {
+  if constexpr (requires { F::tilery_name; })
+    return F::tilery_name;
+  else
+    return "kernel";
+}();
+
+template <class F, class Arguments, class... Parameters>
+inline constexpr Definition definition_of{
+    .signature = Arguments::signature, .name = kernel_name<F>, .body = &call_body<F, Parameters...>};
+
+/// Whether `F` and `Arguments` can make a kernel. If not, this gives the one error that says why.
+template <class F, class... Arguments>
+constexpr bool can_trace() {
+  constexpr bool plain = PlainData<F> || std::is_function_v<std::remove_pointer_t<F>>;
+  static_assert(plain,
+                "tilery: a kernel may capture only plain values, not pointers, references or containers; capture by "
+                "value, or pass the value as an argument or as tilery::constant(value)");
+  return plain && ((sizeof(Leaves<Arguments>) > 0 && is_supported<Arguments>) && ...);
+}
+
+}  // namespace tilery::detail

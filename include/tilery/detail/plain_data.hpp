@@ -1,0 +1,70 @@
+// Values that may join a signature, because their bytes say all there is to say about them.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <new>
+#include <type_traits>
+#include <utility>
+
+namespace tilery::detail {
+
+template <class T>
+using BytesOf = std::array<unsigned char, sizeof(T)>;
+
+/// `bit_cast` to a type with a pointer or a reference inside is not a constant expression.
+template <class T>
+concept HoldsNoAddress =
+    requires { typename std::bool_constant<(static_cast<void>(std::bit_cast<T>(BytesOf<T>{})), true)>; };
+
+/// g++ stops counting a closure as trivially copyable once anything, such as `std::tuple`, has looked for its
+/// assignment operator. Its captures can then no longer be examined.
+template <class T>
+concept MisjudgedClosure = !__is_trivially_copyable(T) && std::is_trivially_copy_constructible_v<T> &&
+                           std::is_trivially_destructible_v<T> && !std::is_copy_assignable_v<T>;
+
+template <class T>
+concept PlainData =
+    (std::is_trivially_copyable_v<T> && (std::is_empty_v<T> || HoldsNoAddress<T>)) || MisjudgedClosure<T>;
+
+template <class T>
+inline constexpr std::size_t words_of = std::is_empty_v<T> ? 0 : (sizeof(T) + 7) / 8;
+
+/// Padding is indeterminate, so reading it is not a constant expression either.
+template <class T, std::size_t Byte>
+concept HoldsValueAt = requires {
+  typename std::integral_constant<unsigned char, std::bit_cast<BytesOf<T>>(std::bit_cast<T>(BytesOf<T>{}))[Byte]>;
+};
+
+/// Writes `words_of<T>` words with zeros for padding, so that equal values give equal words.
+template <class T>
+void write_words(const T& value, std::uint64_t* words) {
+  if constexpr (!std::is_empty_v<T>) {
+    alignas(T) alignas(8) std::array<unsigned char, 8 * words_of<T>> bytes{};
+    std::memcpy(bytes.data(), &value, sizeof(T));
+    if constexpr (std::is_class_v<T> && __is_trivially_copyable(T) && !std::has_unique_object_representations_v<T>) {
+#if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
+      __builtin_clear_padding(reinterpret_cast<T*>(bytes.data()));
+#else
+      [&]<std::size_t... I>(std::index_sequence<I...>) {
+        constexpr std::array<bool, sizeof(T)> holds_value = {HoldsValueAt<T, I>...};
+        // A type that cannot be examined, as one with bit-fields, has no byte that passes.
+        for (std::size_t i = 0; i < sizeof(T) && holds_value[0]; ++i) bytes[i] = holds_value[i] ? bytes[i] : 0;
+      }(std::make_index_sequence<sizeof(T)>());
+#endif
+    }
+    std::memcpy(words, bytes.data(), bytes.size());
+  }
+}
+
+template <class T>
+T read_words(const std::uint64_t* words) {
+  alignas(T) BytesOf<T> bytes{};
+  if constexpr (!std::is_empty_v<T>) std::memcpy(bytes.data(), words, sizeof(T));
+  return *std::launder(reinterpret_cast<T*>(bytes.data()));
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+#include <tilery/detail/export.hpp>
+
+namespace tilery {
+
+/// Calls `body` with its launches, copies and fills left undone, then compiles its kernels on all cores. `progress` is
+/// called on this thread after each. If one fails, the others are finished before its error is thrown.
+TILERY_API void precompile(const std::function<void()>& body,
+                           const std::function<void(std::size_t done, std::size_t total)>& progress = {});
+
+/// What this process has done so far.
+struct Counters {
+  /// Calls of a kernel's lambda to make a specialisation.
+  std::int64_t traced = 0;
+  /// Specialisations that went through the compiler.
+  std::int64_t compiled = 0;
+  /// Specialisations that came from the disk cache instead.
+  std::int64_t loaded = 0;
+  /// Calls of `autotune` that had to time their candidates.
+  std::int64_t tuned = 0;
+};
+
+TILERY_API Counters counters();
+
+}  // namespace tilery

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <tilery/stream.hpp>
+#include <tilery/view.hpp>
+
+namespace tilery {
+
+/// How a `Vector`'s pages will be used.
+enum class Advice : std::uint8_t {
+  /// Each device that reads a page keeps its own copy, until one writes it.
+  read_mostly,
+  /// The pages stay on the device where they can.
+  preferred_location,
+  /// The device keeps the pages mapped wherever they are, so that it does not fault on them.
+  accessed_by,
+};
+
+namespace detail {
+
+TILERY_API void* allocate_managed(std::size_t count, std::size_t element_bytes, bool replaces_another);
+TILERY_API void free_managed(void* data) noexcept;
+TILERY_API void prefetch(const ArraySummary& array, Device device, const Stream& stream);
+TILERY_API void advise(const ArraySummary& array, Advice advice, Device device);
+
+}  // namespace detail
+
+/// Allocates memory that the host and every GPU can reach, or plain memory where there is no GPU.
+template <class T>
+class ManagedAllocator {
+ public:
+  using value_type = T;
+  using is_always_equal = std::true_type;
+  using propagate_on_container_move_assignment = std::true_type;
+  using propagate_on_container_swap = std::true_type;
+
+  ManagedAllocator() = default;
+  template <class U>
+  ManagedAllocator(const ManagedAllocator<U>& /*other*/) {}
+
+  /// A container that grows is about to copy its elements, so all but its first allocation wait for pending launches.
+  [[nodiscard]] T* allocate(std::size_t count) {
+    return static_cast<T*>(detail::allocate_managed(count, sizeof(T), std::exchange(has_allocated_, true)));
+  }
+
+  void deallocate(T* data, std::size_t /*count*/) noexcept { detail::free_managed(data); }
+
+  [[nodiscard]] ManagedAllocator select_on_container_copy_construction() const { return {}; }
+
+  friend bool operator==(const ManagedAllocator& /*a*/, const ManagedAllocator& /*b*/) { return true; }
+
+ private:
+  bool has_allocated_ = false;
+};
+
+/// A `std::vector` that kernels can use. Synchronise before the host touches one that is in use.
+template <class T>
+using Vector = std::vector<T, ManagedAllocator<T>>;
+
+template <detail::Element T>
+struct ViewAdapter<Vector<T>> {
+  template <class MaybeConst>
+  static auto view(MaybeConst& vector) {
+    using Result = View<std::conditional_t<std::is_const_v<MaybeConst>, const T, T>, 1>;
+    if constexpr (std::is_same_v<T, bool>) {
+      static_assert(sizeof(MaybeConst) == 0,
+                    "tilery: Vector<bool> packs its bits and has no data(); use Tensor<bool, N>");
+      return Result();
+    } else {
+      return Result(vector.data(), vector.size(), detail::flag::managed);
+    }
+  }
+};
+
+/// Starts moving a `Vector`, or part of one, to `device`, so that its first use there does not fault page by page.
+/// Does nothing to other memory.
+template <detail::Adapted A>
+void prefetch(const A& array, Device device = Device::current(), const Stream& stream = {}) {
+  detail::prefetch(tilery::view(array).summary(), device, stream);
+}
+
+/// Tells the driver how a `Vector`, or part of one, will be used. Does nothing to other memory.
+template <detail::Adapted A>
+void advise(const A& array, Advice advice, Device device = Device::current()) {
+  detail::advise(tilery::view(array).summary(), advice, device);
+}
+
+}  // namespace tilery

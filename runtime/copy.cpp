@@ -1,0 +1,148 @@
+// Reduces a copy between any two views to those that a back end can do.
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+
+#include <tilery/copy.hpp>
+
+#include "runtime/capture.hpp"
+#include "runtime/support.hpp"
+#include "runtime/thread_state.hpp"
+#include "runtime/views.hpp"
+
+namespace tilery::detail {
+namespace {
+
+using runtime::backend;
+using runtime::can_reach;
+using runtime::extents_of;
+using runtime::fail;
+
+/// Pairs the same elements with as few axes as possible, but at least one, in the order of `to`'s memory.
+void merge_axes(AnyView& from, AnyView& to) {
+  const AnyView source = from;
+  const AnyView destination = to;
+  std::array<int, max_rank> order{};
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order.begin(), order.begin() + to.rank, std::greater(),
+                           [&](int axis) { return to.extents[axis] > 1 ? std::abs(to.strides[axis]) : 0; });
+  int rank = 0;
+  for (const int axis : std::span(order).first(to.rank)) {
+    const std::int64_t extent = destination.extents[axis];
+    if (extent == 1) continue;
+    const bool continues = rank > 0 && from.strides[rank - 1] == source.strides[axis] * extent &&
+                           to.strides[rank - 1] == destination.strides[axis] * extent;
+    if (!continues) to.extents[rank++] = 1;
+    to.extents[rank - 1] *= extent;
+    from.strides[rank - 1] = source.strides[axis];
+    to.strides[rank - 1] = destination.strides[axis];
+  }
+  if (rank == 0) to.extents[0] = from.strides[0] = to.strides[0] = 1;
+  from.extents = to.extents;
+  from.rank = to.rank = std::max(rank, 1);
+}
+
+/// The stream for work on arrays in these places. It is on one of their GPUs, if they are on any.
+Stream stream_for(const char* operation, Flags places, const Stream& stream) {
+  const std::optional<Device> gpu = runtime::first_gpu(places);
+  const bool is_host_only = !gpu && (places & flag::managed) == 0;
+  if (is_host_only && runtime::this_thread().capture == nullptr) return runtime::resolved_on(Device::cpu(), stream);
+
+  Stream named = runtime::resolved(stream);
+  const Device device = Access::device(named);
+  if (!gpu || (device.is_cuda() && (places & flag::on(device)) != 0)) return named;
+  if (Access::is_named(stream)) {
+    fail("{}: the array is on {}, but the stream is on {}; use a stream of the array's device", operation,
+         to_string(*gpu), to_string(device));
+  }
+  return Access::stream(*gpu);
+}
+
+void transfer(const Stream& stream, AnyView from, AnyView to);
+
+void transfer_through_scratch(const Stream& stream, const AnyView& from, const AnyView& to) {
+  const Allocation middle = allocate_in_order(extents_of(to), to.element_bytes, stream, false);
+  transfer(stream, from, middle.view);
+  transfer(stream, middle.view, to);
+}
+
+/// One side is strided and out of the stream's reach, so its own device must pack or unpack it while the host waits.
+void transfer_in_turns(const Stream& stream, const AnyView& from, const AnyView& to) {
+  runtime::refuse_in_capture("a copy that involves strided memory on another device");
+  const bool packs = !can_reach(stream.device(), from.flags) && !is_row_major(from);
+  const Stream other = Access::stream(device_of((packs ? from : to).flags));
+  const Stream& first = packs ? other : stream;
+  const Stream& second = packs ? stream : other;
+  const auto wait_for = [](const Stream& each) { backend(each.device()).synchronize(runtime::queue_for(each)); };
+
+  const Allocation middle = allocate_in_order(extents_of(to), to.element_bytes, other, false);
+  wait_for(second);
+  transfer(first, from, middle.view);
+  wait_for(first);
+  transfer(second, middle.view, to);
+  wait_for(second);
+}
+
+void transfer(const Stream& stream, AnyView from, AnyView to) {
+  merge_axes(from, to);
+  const runtime::Queue queue = runtime::queue_for(stream);
+  const auto is_near = [&](const AnyView& view) { return can_reach(queue.device, view.flags); };
+  const auto is_near_and_strided = [&](const AnyView& view) { return is_near(view) && !is_row_major(view); };
+  const bool overlap = summarise(from).overlaps(summarise(to));
+
+  if (!overlap && ((is_near(from) && is_near(to)) || (is_row_major(from) && is_row_major(to)))) {
+    backend(queue.device).copy(queue, from, to);
+  } else if (overlap || is_near_and_strided(from) || is_near_and_strided(to)) {
+    transfer_through_scratch(stream, from, to);
+  } else {
+    transfer_in_turns(stream, from, to);
+  }
+}
+
+bool has_work(const AnyView& view) {
+  const ArraySummary summary = summarise(view);
+  return summary.begin != summary.end && runtime::this_thread().rehearsal == nullptr;
+}
+
+}  // namespace
+
+void copy_view(const AnyView& from, const AnyView& to, const Stream& stream) {
+  if (!std::ranges::equal(extents_of(from), extents_of(to))) {
+    fail("copy: the source has extents {}, but the destination has {}; slice or reshape one of them",
+         runtime::to_text(extents_of(from)), runtime::to_text(extents_of(to)));
+  }
+  if (!has_work(from) || !has_work(to)) return;
+  const Stream named = stream_for("copy", from.flags | to.flags, stream);
+  runtime::announce(runtime::queue_for(named), "copy", {&to, 1});
+  transfer(named, from, to);
+}
+
+void copy_view_and_wait(const char* operation, const AnyView& from, const AnyView& to, const Stream& stream) {
+  runtime::refuse_in_capture(operation);
+  runtime::ThreadState& thread = runtime::this_thread();
+  // The destination is new, so neither a rehearsal nor a tuner has anything to protect.
+  const runtime::Override for_real(thread.rehearsal, nullptr);
+  const runtime::Override unwatched(thread.watcher, nullptr);
+  const Stream named = stream_for(operation, from.flags | to.flags, stream);
+  const bool has_chosen_stream = Access::is_named(stream) || Access::native(named) != nullptr;
+  if (!has_chosen_stream && (from.flags & flag::plain) == 0) backend(named.device()).synchronize_all();
+  copy_view(from, to, named);
+  named.synchronize();
+}
+
+void fill_view(const AnyView& to, std::uint64_t bits, const Stream& stream) {
+  if (!has_work(to)) return;
+  const runtime::Queue queue = runtime::queue_for(stream_for("fill", to.flags, stream));
+  if (!can_reach(queue.device, to.flags)) {
+    fail("fill: the array is in host memory, which {} cannot reach; use a Vector, a Tensor, or a stream of the CPU",
+         to_string(queue.device));
+  }
+  runtime::announce(queue, "fill", {&to, 1});
+  AnyView merged = to;
+  AnyView twin = to;
+  merge_axes(twin, merged);
+  backend(queue.device).fill(queue, merged, bits);
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,165 @@
+#include "runtime/cuda/executable.hpp"
+
+#include <algorithm>
+
+#include "runtime/cuda/gpu.hpp"
+#include "runtime/cuda/graph.hpp"
+#include "runtime/cuda/module.hpp"
+#include "runtime/cuda/tensor_maps.hpp"
+#include "runtime/launch_header.hpp"
+#include "runtime/support.hpp"
+
+namespace tilery::runtime::cuda {
+namespace {
+
+constexpr std::size_t max_tensor_maps = 32;
+constexpr int max_portable_cluster = 8;
+constexpr std::int64_t max_grid_x = (std::int64_t{1} << 31) - 1;
+constexpr std::int64_t max_grid_y_or_z = 65535;
+
+class GpuExecutable final : public Executable {
+ public:
+  GpuExecutable(Gpu& gpu, const std::string& ptx, const LaunchPlan& plan, std::span<const detail::Parameter> parameters)
+      : gpu_(gpu),
+        context_(gpu.context()),
+        module_(context_, ptx, plan.entry),
+        first_check_(register_checks(plan.checks)),
+        failure_(plan.checks.empty() ? nullptr : gpu.failure_record()),
+        uses_seed_(plan.uses_seed),
+        starts_early_(plan.starts_early),
+        cluster_(plan.cluster),
+        config_{.block = {static_cast<unsigned>(plan.threads), 1, 1},
+                .shared_bytes = static_cast<unsigned>(plan.shared_bytes),
+                .attributes = attributes_.data()} {
+    const RelaxedScope scope(context_);
+    for (const TensorMapPlan& map : plan.tensor_maps) maps_.emplace_back(map, parameters);
+    if (plan.shared_bytes > 0) set(FunctionAttribute::max_dynamic_shared_size_bytes, plan.shared_bytes);
+    if (cluster_ > max_portable_cluster) set(FunctionAttribute::non_portable_cluster_size_allowed, 1);
+    if (cluster_ > 1) add({LaunchAttribute::Id::cluster_dimension, {static_cast<unsigned>(cluster_), 1, 1}});
+    if (plan.grid == GridMapping::persistent) resident_clusters_ = count_resident_clusters();
+    // Last, so that a launch can leave it out.
+    if (starts_early_) add({LaunchAttribute::Id::programmatic_stream_serialization, {1}});
+  }
+
+  void launch(const Queue& queue, std::span<std::uint64_t> words) override {
+    const ContextScope scope(context_);
+    LaunchHeader& header = complete_header(words, first_check_, failure_, uses_seed_ ? next_seed() : 0);
+    LaunchConfig config = config_;
+    config.stream = queue.native;
+    config.grid = hardware_grid(header.grid);
+    if (is_being_captured(queue.native)) [[unlikely]] {
+      join_capture(queue, header, config);
+    }
+
+    std::array<TensorMap, max_tensor_maps> maps;
+    std::array<void*, 1 + max_tensor_maps> arguments;
+    arguments[0] = words.data();
+    for (std::size_t i = 0; i < maps_.size(); ++i) {
+      maps_[i].make(words.data(), maps[i]);
+      arguments[1 + i] = &maps[i];
+    }
+    require(driver.cuLaunchKernelEx(&config, module_.function, arguments.data(), nullptr), "launch a kernel");
+  }
+
+  [[nodiscard]] Resources resources() const override {
+    const RelaxedScope scope(context_);
+    return {.threads = static_cast<int>(config_.block[0]),
+            .shared_bytes = static_cast<int>(config_.shared_bytes),
+            .cluster = cluster_,
+            .registers = get(FunctionAttribute::num_regs),
+            .spilled_bytes = get(FunctionAttribute::local_size_bytes)};
+  }
+
+ private:
+  void add(const LaunchAttribute& attribute) { attributes_[config_.attribute_count++] = attribute; }
+
+  void set(FunctionAttribute attribute, int value) const {
+    require(driver.cuFuncSetAttribute(module_.function, attribute, value), "set up a kernel");
+  }
+
+  [[nodiscard]] int get(FunctionAttribute attribute) const {
+    int value = 0;
+    require(driver.cuFuncGetAttribute(&value, attribute, module_.function), "read a kernel's attributes");
+    return value;
+  }
+
+  [[nodiscard]] std::int64_t count_resident_clusters() const {
+    int count = 0;
+    if (cluster_ > 1) {
+      LaunchConfig config = config_;
+      config.grid[0] = cluster_;
+      require(driver.cuOccupancyMaxActiveClusters(&count, module_.function, &config), "find a kernel's occupancy");
+    } else {
+      require(driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                  &count, module_.function, static_cast<int>(config_.block[0]), config_.shared_bytes),
+              "find a kernel's occupancy");
+      count *= gpu_.properties().multiprocessors;
+    }
+    if (count == 0) {
+      fail(
+          "{} cannot hold one cluster of {} blocks, each with {} threads and {} bytes of shared memory; use smaller "
+          "tiles or hints",
+          gpu_.properties().name, cluster_, config_.block[0], config_.shared_bytes);
+    }
+    return count;
+  }
+
+  [[nodiscard]] std::array<unsigned, 3> hardware_grid(const std::array<std::int32_t, 3>& grid) const {
+    std::int64_t x = grid[0];
+    std::int64_t y = grid[1];
+    std::int64_t z = grid[2];
+    if (resident_clusters_ > 0 || y > max_grid_y_or_z || z > max_grid_y_or_z) {
+      x *= std::exchange(y, 1) * std::exchange(z, 1);
+      if (resident_clusters_ > 0) x = std::min(x, resident_clusters_);
+    }
+    if (x * cluster_ > max_grid_x) {
+      fail("this kernel spreads each block over a cluster of {}, so its limit is {} blocks, not {}", int{cluster_},
+           max_grid_x / cluster_, std::int64_t{x});
+    }
+    return {static_cast<unsigned>(x * cluster_), static_cast<unsigned>(y), static_cast<unsigned>(z)};
+  }
+
+  [[gnu::noinline]] void join_capture(const Queue& queue, LaunchHeader& header, LaunchConfig& config) {
+    retain_in_capture(queue, shared_from_this());
+    if (!uses_seed_) return;
+    const Owner replays = gpu_.allocate(sizeof(std::uint64_t), true);
+    retain_in_capture(queue, replays);
+    gpu_.plumbing().advance(queue.native, replays.get());
+    header.replays = static_cast<const std::uint64_t*>(replays.get());
+    // The code may read its seed before it waits for the previous kernel.
+    if (starts_early_) --config.attribute_count;
+  }
+
+  Gpu& gpu_;
+  Handle context_;
+  Module module_;
+  std::uint32_t first_check_;
+  CheckFailure* failure_;
+  bool uses_seed_;
+  bool starts_early_;
+  int cluster_;
+  /// Zero unless the grid is persistent.
+  std::int64_t resident_clusters_ = 0;
+  std::array<LaunchAttribute, 2> attributes_;
+  LaunchConfig config_;
+  std::vector<TensorMapMaker> maps_;
+};
+
+}  // namespace
+
+std::shared_ptr<Executable> load(Device device, const std::string& ptx, const LaunchPlan& plan,
+                                 std::span<const detail::Parameter> parameters) {
+  const DeviceProperties& properties = backend(device).properties();
+  if (plan.shared_bytes > properties.shared_bytes) {
+    fail(
+        "the kernel needs {} bytes of shared memory, {} more than the {} that {} has; use smaller tiles or fewer "
+        "stages",
+        plan.shared_bytes, plan.shared_bytes - properties.shared_bytes, properties.shared_bytes, properties.name);
+  }
+  if (plan.tensor_maps.size() > max_tensor_maps) {
+    fail("the kernel has {} tensor maps, and the limit is {}", plan.tensor_maps.size(), max_tensor_maps);
+  }
+  return std::make_shared<GpuExecutable>(gpu(device), ptx, plan, parameters);
+}
+
+}  // namespace tilery::runtime::cuda

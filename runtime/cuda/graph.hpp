@@ -1,0 +1,18 @@
+// CUDA graphs, made by capturing streams so that other libraries' work can be a part of them.
+#pragma once
+
+#include <memory>
+
+#include "runtime/cuda/gpu.hpp"
+
+namespace tilery::runtime::cuda {
+
+std::unique_ptr<Recorder> make_recorder(Gpu& gpu, Handle stream);
+
+/// Keeps `owner` for as long as the graph into which `queue` is being captured may run, whoever is capturing it.
+void retain_in_capture(const Queue& queue, Owner owner);
+
+/// The driver reports a graph's end on a thread that may not call it, so what the graph held is released later, here.
+void release_what_graphs_dropped();
+
+}  // namespace tilery::runtime::cuda

@@ -1,0 +1,82 @@
+#include <array>
+#include <atomic>
+#include <mutex>
+
+#include <tilery/device.hpp>
+
+#include "runtime/access.hpp"
+#include "runtime/backend.hpp"
+#include "runtime/cpu/backend.hpp"
+#include "runtime/cuda/driver.hpp"
+#include "runtime/cuda/gpu.hpp"
+#include "runtime/support.hpp"
+
+namespace tilery {
+namespace runtime {
+namespace {
+
+/// The CPU's, then each GPU's. They are never destroyed.
+constinit std::array<std::atomic<Backend*>, 1 + detail::max_gpus> backends{};
+
+Device choose_default_device() {
+  const std::optional<std::string> setting = environment("TILERY_DEVICE");
+  if (!setting) {
+    if (cuda::installation().is_faulty) warn(cuda::installation().problem + ". Kernels will run on the CPU.");
+    return Device::count() > 0 ? Device::cuda(0) : Device::cpu();
+  }
+  const std::string name = normalised(*setting);
+  if (name == "cpu") return Device::cpu();
+  if (name == "cuda") return Device::cuda(0);
+  const auto index = name.starts_with("cuda:") ? parse_count(std::string_view(name).substr(5)) : std::nullopt;
+  if (!index || *index > 9999) fail("TILERY_DEVICE is \"{}\"; set it to cpu, cuda or cuda:N, or unset it", *setting);
+  return Device::cuda(static_cast<int>(*index));
+}
+
+}  // namespace
+
+Backend& backend(Device device) {
+  std::atomic<Backend*>& slot = backends[1 + device.index()];
+  if (Backend* started = slot.load(std::memory_order_acquire)) return *started;
+
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  if (slot == nullptr) slot = device.is_cpu() ? cpu::make_backend().release() : new cuda::Gpu(device);
+  return *slot;
+}
+
+std::vector<Device> started_devices() {
+  std::vector<Device> devices;
+  for (int index = -1; index < detail::max_gpus; ++index) {
+    if (backends[1 + index] != nullptr) devices.push_back(detail::Access::device(index));
+  }
+  return devices;
+}
+
+Device default_device() {
+  static const Device device = choose_default_device();
+  return device;
+}
+
+}  // namespace runtime
+
+Device Device::cuda(int index) {
+  const runtime::cuda::Installation& installation = runtime::cuda::installation();
+  if (installation.gpus == 0)
+    runtime::fail("cannot use cuda:{}: {}, or use the CPU device", index, installation.problem);
+  if (index < 0 || index >= installation.gpus) {
+    runtime::fail("there is no device cuda:{}; the GPUs are numbered from 0 to {}", index, installation.gpus - 1);
+  }
+  return Device(index);
+}
+
+int Device::count() { return runtime::cuda::installation().gpus; }
+Device Device::current() { return Stream().device(); }
+
+std::string Device::name() const { return runtime::backend(*this).properties().name; }
+int Device::multiprocessors() const { return runtime::backend(*this).properties().multiprocessors; }
+int Device::shared_bytes() const { return runtime::backend(*this).properties().shared_bytes; }
+int Device::capability() const { return runtime::backend(*this).properties().capability; }
+
+std::string to_string(Device device) { return device.is_cpu() ? "cpu" : fmt::format("cuda:{}", device.index()); }
+
+}  // namespace tilery

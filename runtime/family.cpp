@@ -1,0 +1,78 @@
+#include "runtime/family.hpp"
+
+#include <set>
+
+#include "runtime/support.hpp"
+#include "runtime/thread_state.hpp"
+
+namespace tilery::runtime {
+
+Family::Entry* Family::find_entry(const detail::Call& call, Device device) {
+  for (auto [each, end] = entries_.equal_range(hash(call)); each != end; ++each) {
+    if (each->second.variant->matches(call, device)) return &each->second;
+  }
+  return nullptr;
+}
+
+std::shared_ptr<Variant> Family::obtain(const detail::Call& call, Device device) {
+  ThreadState& thread = this_thread();
+  if (thread.is_tracing) fail("a kernel cannot launch or compile another; call the other's lambda as a function");
+
+  // Unloading code may wait for the device, so it happens after the lock is released.
+  std::shared_ptr<Variant> dropped;
+  const std::scoped_lock lock(mutex_);
+  Entry* entry = find_entry(call, device);
+  if (entry == nullptr) {
+    const Override tracing(thread.is_tracing, true);
+    auto variant = std::make_shared<Variant>(signature_, source_, call, device);
+    dropped = drop_oldest();
+    entry = &entries_.emplace(hash(call), Entry{std::move(variant)})->second;
+    if (thread.rehearsal == nullptr && ++unplanned_ == max_permanent + 1) warn_of_changing_constant();
+  }
+  entry->last_use = ++uses_;
+  entry->is_precompiled |= thread.rehearsal != nullptr && !thread.is_tuning;
+  return entry->variant;
+}
+
+void Family::keep(const detail::Call& call, Variant& variant) {
+  const std::scoped_lock lock(mutex_);
+  Entry* entry = find_entry(call, variant.device());
+  if (entry == nullptr || entry->is_permanent || permanent_ == max_permanent) return;
+  entry->is_permanent = true;
+  ++permanent_;
+  std::uint8_t slot = slot_for(hash(call));
+  while (table_[slot].load(std::memory_order_relaxed) != nullptr) ++slot;
+  table_[slot].store(entry->variant.get(), std::memory_order_release);
+}
+
+std::shared_ptr<Variant> Family::drop_oldest() {
+  const ThreadState& thread = this_thread();
+  if (thread.rehearsal != nullptr && !thread.is_tuning) return nullptr;
+  auto oldest = entries_.end();
+  std::size_t droppable = 0;
+  for (auto each = entries_.begin(); each != entries_.end(); ++each) {
+    const Entry& entry = each->second;
+    if (entry.is_permanent || entry.is_precompiled || entry.variant.use_count() > 1) continue;
+    ++droppable;
+    if (oldest == entries_.end() || entry.last_use < oldest->second.last_use) oldest = each;
+  }
+  return droppable < max_recent ? nullptr : std::move(entries_.extract(oldest).mapped().variant);
+}
+
+void Family::warn_of_changing_constant() const {
+  std::size_t most_values = 1;
+  int position = 0;
+  for (std::size_t word = 0; word < signature_.constant_positions.size(); ++word) {
+    std::set<std::uint64_t> values;
+    for (const auto& [key, entry] : entries_) values.insert(entry.variant->constants()[word]);
+    if (values.size() <= most_values) continue;
+    most_values = values.size();
+    position = signature_.constant_positions[word];
+  }
+  if (most_values < max_permanent / 4) return;
+  const std::string what = position == 0 ? "a captured value" : fmt::format("argument {}, a constant,", position);
+  warn(fmt::format("{} of \"{}\" has taken {} values, and each is compiled anew; pass it as a plain number instead",
+                   what, entries_.begin()->second.variant->program().name(), most_values));
+}
+
+}  // namespace tilery::runtime

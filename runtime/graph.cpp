@@ -1,0 +1,102 @@
+#include <tilery/copy.hpp>
+#include <tilery/graph.hpp>
+
+#include "runtime/capture.hpp"
+#include "runtime/support.hpp"
+#include "runtime/thread_state.hpp"
+#include "runtime/views.hpp"
+
+namespace tilery {
+namespace {
+
+using detail::Access;
+using runtime::fail;
+using runtime::GraphState;
+
+const GraphState& required(const std::shared_ptr<const GraphState>& state) {
+  if (state == nullptr) fail("this Graph is empty; assign it the result of capture()");
+  return *state;
+}
+
+std::string dot_string(std::string_view text) {
+  std::string result = "\"";
+  for (const char c : text) {
+    if (c == '"' || c == '\\') result += '\\';
+    if (c == '&') {
+      result += "&amp;";
+    } else if (c == '\n') {
+      result += "\\n";
+    } else {
+      result += c;
+    }
+  }
+  return result + '"';
+}
+
+/// Writes the nodes from `next` on that lie in `loop`, and returns the first that does not.
+std::size_t write_nodes(const GraphState& graph, std::size_t next, int loop, const std::string& indent,
+                        std::string& out) {
+  while (next < graph.nodes.size() && graph.nodes[next].loop == loop) {
+    const int id = static_cast<int>(next++);
+    const runtime::GraphNode& node = graph.nodes[id];
+    const std::string declaration = fmt::format("n{} [label={}];\n", id, dot_string(node.label));
+    if (next < graph.nodes.size() && graph.nodes[next].loop == id) {
+      out += fmt::format("{0}subgraph cluster_{1} {{\n{0}  {2}", indent, id, declaration);
+      next = write_nodes(graph, next, id, indent + "  ", out);
+      out += indent + "}\n";
+    } else {
+      out += indent + declaration;
+    }
+    for (const int earlier : node.after) out += fmt::format("{}n{} -> n{};\n", indent, earlier, id);
+    if (node.after.empty() && loop >= 0) out += fmt::format("{}n{} -> n{} [style=dashed];\n", indent, loop, id);
+  }
+  return next;
+}
+
+}  // namespace
+
+Graph capture(const std::function<void()>& body) {
+  // A graph may outlive a rehearsal, so it is always recorded in full.
+  const runtime::Override recording(runtime::this_thread().rehearsal, nullptr);
+  Graph graph;
+  Access::state(graph) = std::make_shared<GraphState>(runtime::Capture::record(body));
+  return graph;
+}
+
+void do_while(const View<const std::int32_t, 0>& again, const std::function<void()>& body) {
+  if (again.data() == nullptr) fail("do_while: the flag has no memory; give it a Tensor<std::int32_t, 0>");
+  const runtime::ThreadState& thread = runtime::this_thread();
+  if (thread.rehearsal != nullptr) {
+    body();
+  } else if (thread.capture != nullptr) {
+    if (!runtime::can_reach(Device::current(), again.summary().flags)) {
+      fail("do_while: the flag is on {}, but the graph is for {}; keep it in a Tensor there", to_string(again.device()),
+           to_string(Device::current()));
+    }
+    thread.capture->add_loop(Stream::current(), again.data(), body);
+  } else {
+    do {
+      body();
+    } while (to_host(again).front() != 0);
+  }
+}
+
+void Graph::launch(const Stream& stream) const {
+  const GraphState& graph = required(state_);
+  if (runtime::this_thread().rehearsal != nullptr) return;
+  const runtime::Queue queue = runtime::queue_for(runtime::resolved_on(graph.device, stream));
+  if (queue.device != graph.device) {
+    fail("Graph::launch: the graph is for {}, but the stream is on {}", to_string(graph.device),
+         to_string(queue.device));
+  }
+  if (!runtime::this_thread().is_plain()) runtime::announce(queue, "graph", graph.writes);
+  graph.replay->launch(queue);
+}
+
+std::string Graph::graphviz() const {
+  std::string out = "digraph tilery {\n  node [shape=box];\n";
+  write_nodes(required(state_), 0, -1, "  ", out);
+  return out + "}\n";
+}
+
+}  // namespace tilery

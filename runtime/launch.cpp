@@ -1,0 +1,255 @@
+#include "runtime/launch.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/support.hpp"
+#include "runtime/thread_state.hpp"
+#include "runtime/views.hpp"
+
+namespace tilery {
+namespace runtime {
+
+struct Hoisted {
+  std::shared_ptr<Family> family;
+  Variant* first = nullptr;
+  /// The `Kernel`'s own, which may have more const than the family's.
+  const detail::Signature* signature = nullptr;
+  bool is_strict = false;
+};
+
+struct Binding {
+  std::shared_ptr<Variant> variant;
+  std::vector<std::uint64_t> words;
+  Grid grid;
+  Stream stream;
+  bool is_empty = false;
+};
+
+namespace {
+
+using detail::Access;
+using detail::Call;
+namespace flag = detail::flag;
+
+[[noreturn]] void refuse_grid(const Grid& grid) {
+  fail("the grid {} is not valid: no axis may be negative, and the limit is 2^31 - 1 blocks in all",
+       to_text(grid.blocks));
+}
+
+/// Writes `grid` to the header, and returns whether it has any blocks.
+[[gnu::always_inline]] inline bool set_grid(std::uint64_t* words, const Grid& grid) {
+  constexpr std::int64_t limit = (std::int64_t{1} << 31) - 1;
+  const auto [x, y, z] = grid.blocks;
+  if ((x | y | z) < 0) refuse_grid(grid);
+  if (x == 0 || y == 0 || z == 0) return false;
+  if ((x | y | z) > limit || x * y > limit || x * y * z > limit) refuse_grid(grid);
+  const std::array narrow = {static_cast<std::int32_t>(x), static_cast<std::int32_t>(y), static_cast<std::int32_t>(z)};
+  std::memcpy(reinterpret_cast<std::byte*>(words) + offsetof(LaunchHeader, grid), narrow.data(), sizeof narrow);
+  return true;
+}
+
+/// Where arrays with these flags run if no stream is named. Plain host memory beside a `Vector` is taken for a mistake,
+/// not for a wish to leave the GPU.
+[[gnu::always_inline]] inline Device device_for(detail::Flags flags, const Stream* current) {
+  if (const std::optional<Device> gpu = first_gpu(flags)) return *gpu;
+  if ((flags & flag::on(Device::cpu())) != 0 || (flags & flag::place) == flag::plain) return Device::cpu();
+  return current != nullptr ? Access::device(*current) : default_device();
+}
+
+[[noreturn]] void refuse_arrays(const detail::Signature& signature, const Call& call, Device device) {
+  std::string problem;
+  for_each_array(signature, [&](std::size_t parameter, std::size_t array, std::size_t /*word*/) {
+    const detail::Flags flags = call.arrays[array].flags;
+    const int position = signature.parameter_positions[parameter];
+    if (!problem.empty()) return;
+    if ((flags & flag::null) != 0) {
+      problem = fmt::format("argument {} has no memory: it was default-constructed or moved from", position);
+    } else if (!can_reach(device, flags)) {
+      const std::optional<Device> gpu = first_gpu(flags);
+      problem =
+          fmt::format("argument {} is {}, but the launch is on {}; keep it in a Vector, or copy it with to_device",
+                      position, gpu ? "on " + to_string(*gpu) : "in plain host memory", to_string(device));
+    }
+  });
+  throw Error(problem);
+}
+
+[[gnu::always_inline]] inline Device checked_device(const ThreadState& thread, const detail::Signature& signature,
+                                                    const Call& call, const Stream& stream) {
+  const Device device = Access::is_named(stream) ? Access::device(stream) : device_for(call.flags, thread.current);
+  if (!can_reach(device, call.flags) || (call.flags & flag::null) != 0) refuse_arrays(signature, call, device);
+  return device;
+}
+
+[[gnu::noinline]] void run_watched(Variant& variant, std::span<std::uint64_t> words, const Grid& grid,
+                                   const Stream& stream) {
+  const Stream named = resolved_on(variant.device(), stream);
+  if (Rehearsal* rehearsal = this_thread().rehearsal) {
+    rehearsal->variants.push_back(variant.shared_from_this());
+    if (!rehearsal->stream) rehearsal->stream = named;
+    return;
+  }
+  Executable& executable = variant.executable();
+  tell_watchers([&](Watcher& watcher) { watcher.launching(variant, grid); });
+  const Queue queue = queue_for(named);
+  announce(queue, fmt::format("{} {}", variant.program().name(), to_text(grid.blocks)), variant.writes(words.data()));
+  executable.launch(queue, words);
+}
+
+/// `stream`, if it is named, is on the variant's device.
+[[gnu::always_inline]] inline void run(const ThreadState& thread, Variant& variant, std::uint64_t* words,
+                                       const Grid& grid, const Stream& stream) {
+  const std::span buffer(words, variant.signature().words);
+  if (!thread.is_plain()) [[unlikely]] {
+    run_watched(variant, buffer, grid, stream);
+    return;
+  }
+  // This is `queue_for(resolved_on(...))`, without copying a shared handle.
+  const Stream* named = Access::is_named(stream) ? &stream : thread.current;
+  const bool is_usable = named != nullptr && Access::device(*named) == variant.device();
+  variant.executable().launch({.device = variant.device(), .native = is_usable ? Access::native(*named) : nullptr},
+                              buffer);
+}
+
+/// Loads the code, unless a rehearsal will.
+void prepare(Variant& variant) {
+  if (Rehearsal* rehearsal = this_thread().rehearsal) {
+    rehearsal->variants.push_back(variant.shared_from_this());
+  } else {
+    variant.executable();
+  }
+}
+
+[[gnu::noinline]] std::shared_ptr<Variant> obtain_and_keep(Family& family, const Call& call, Device device) {
+  std::shared_ptr<Variant> variant = family.obtain(call, device);
+  if (this_thread().rehearsal == nullptr && !this_thread().is_tuning) {
+    variant->executable();
+    family.keep(call, *variant);
+  }
+  return variant;
+}
+
+/// Sets `holder` if the variant is not a permanent one.
+[[gnu::always_inline]] inline Variant& choose(Family& family, const Call& call, Device device,
+                                              std::shared_ptr<Variant>& holder) {
+  if (Variant* variant = family.find(call, device)) [[likely]] {
+    return *variant;
+  }
+  holder = obtain_and_keep(family, call, device);
+  return *holder;
+}
+
+[[gnu::noinline]] Variant& choose_another(const Hoisted& kernel, const Call& call, Device device,
+                                          std::shared_ptr<Variant>& holder) {
+  if (kernel.is_strict) {
+    kernel.first->require_valid_for(call, device);
+    return *kernel.first;
+  }
+  Variant& variant = choose(*kernel.family, call, device, holder);
+  if (kernel.signature != &kernel.family->signature()) variant.require_no_const_writes(*kernel.signature);
+  return variant;
+}
+
+[[gnu::always_inline]] inline Variant& choose(const Hoisted& kernel, const Call& call, Device device,
+                                              std::shared_ptr<Variant>& holder) {
+  return kernel.first->matches(call, device) ? *kernel.first : choose_another(kernel, call, device, holder);
+}
+
+[[noreturn]] void refuse_empty_binding() { fail("this BoundKernel is empty; assign it the result of Kernel::bind()"); }
+
+const Hoisted& required(const std::shared_ptr<const Hoisted>& kernel) {
+  if (kernel == nullptr) fail("this Kernel is empty; assign it the result of compile()");
+  return *kernel;
+}
+
+}  // namespace
+
+void launch(Family& family, const Call& call, const Grid& grid, const Stream& stream) {
+  if (!set_grid(call.words, grid)) return;
+  const ThreadState& thread = this_thread();
+  std::shared_ptr<Variant> holder;
+  Variant& variant = choose(family, call, checked_device(thread, family.signature(), call, stream), holder);
+  run(thread, variant, call.words, grid, stream);
+}
+
+detail::AnyKernel hoist(std::shared_ptr<Family> family, const Call& call, bool stands_in) {
+  const ThreadState& thread = this_thread();
+  const detail::Signature& signature = family->signature();
+  const Device device =
+      stands_in ? device_for(call.flags, thread.current) : checked_device(thread, signature, call, {});
+  std::shared_ptr<Variant> variant = family->obtain(call, device);
+  if (stands_in) {
+    variant->program().plan();
+  } else {
+    prepare(*variant);
+  }
+  detail::AnyKernel kernel;
+  Access::hoisted(kernel) = std::make_shared<Hoisted>(Hoisted{std::move(family), variant.get(), &signature});
+  Access::variant(kernel) = std::move(variant);
+  return kernel;
+}
+
+}  // namespace runtime
+
+using detail::Access;
+
+void detail::AnyKernel::launch(const Call& call, const Grid& grid, const Stream& stream) const {
+  const runtime::Hoisted& kernel = runtime::required(hoisted_);
+  if (!runtime::set_grid(call.words, grid)) return;
+  const runtime::ThreadState& thread = runtime::this_thread();
+  std::shared_ptr<runtime::Variant> holder;
+  const Device device = runtime::checked_device(thread, *kernel.signature, call, stream);
+  runtime::run(thread, runtime::choose(kernel, call, device, holder), call.words, grid, stream);
+}
+
+BoundKernel detail::AnyKernel::bind_call(const Call& call, const Grid& grid, const Stream& stream) const {
+  const runtime::Hoisted& kernel = runtime::required(hoisted_);
+  std::fill_n(call.words, header_words, 0);
+  const bool has_blocks = runtime::set_grid(call.words, grid);
+  std::shared_ptr<runtime::Variant> holder;
+  const Device device = runtime::checked_device(runtime::this_thread(), *kernel.signature, call, stream);
+  runtime::Variant& variant = runtime::choose(kernel, call, device, holder);
+  runtime::prepare(variant);
+
+  BoundKernel bound;
+  Access::variant(bound) = variant.shared_from_this();
+  Access::binding(bound) = std::make_shared<runtime::Binding>(runtime::Binding{
+      variant.shared_from_this(), {call.words, call.words + kernel.signature->words}, grid, stream, !has_blocks});
+  return bound;
+}
+
+void detail::AnyKernel::make_strict() {
+  auto kernel = std::make_shared<runtime::Hoisted>(runtime::required(hoisted_));
+  kernel->is_strict = true;
+  hoisted_ = std::move(kernel);
+}
+
+void detail::AnyKernel::adopt(const Signature& signature) {
+  if (hoisted_ == nullptr) return;
+  hoisted_->first->require_no_const_writes(signature);
+  auto kernel = std::make_shared<runtime::Hoisted>(*hoisted_);
+  kernel->signature = &signature;
+  hoisted_ = std::move(kernel);
+}
+
+void BoundKernel::operator()() const {
+  if (binding_ == nullptr) runtime::refuse_empty_binding();
+  (*this)(binding_->stream);
+}
+
+void BoundKernel::operator()(const Stream& stream) const {
+  if (binding_ == nullptr) runtime::refuse_empty_binding();
+  runtime::Variant& variant = *binding_->variant;
+  if (Access::is_named(stream) && Access::device(stream) != variant.device()) {
+    runtime::fail("the kernel was bound for {}, but the stream is on {}; bind it with a stream of that device",
+                  to_string(variant.device()), to_string(Access::device(stream)));
+  }
+  if (binding_->is_empty) return;
+  // A launch writes the header, and threads may share this object.
+  std::array<std::uint64_t, detail::max_argument_words> words;
+  std::ranges::copy(binding_->words, words.begin());
+  runtime::run(runtime::this_thread(), variant, words.data(), binding_->grid, stream);
+}
+
+}  // namespace tilery

@@ -1,0 +1,89 @@
+// What the calling thread has asked for: its current stream, and whatever wants to see or stop its work.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <tilery/grid.hpp>
+#include <tilery/stream.hpp>
+
+#include "runtime/access.hpp"
+#include "runtime/backend.hpp"
+#include "runtime/support.hpp"
+
+namespace tilery::runtime {
+
+class Variant;
+
+/// Sees this thread's work, just before it is enqueued, for as long as it lives.
+class Watcher {
+ public:
+  Watcher();
+  Watcher(const Watcher&) = delete;
+  Watcher& operator=(const Watcher&) = delete;
+  virtual ~Watcher();
+
+  virtual void launching(Variant& /*variant*/, const Grid& /*grid*/) {}
+  virtual void writing(const Queue& /*queue*/, const detail::AnyView& /*view*/) {}
+  virtual void allocated(const void* /*data*/, std::size_t /*bytes*/) {}
+
+  /// The one that was innermost before it.
+  Watcher* outer;
+};
+
+/// Collects the kernels that a piece of code would launch. While a thread has one, it runs nothing.
+struct Rehearsal {
+  std::vector<std::shared_ptr<Variant>> variants;
+  /// Those of a tuner's candidates, some of which may not fit the device.
+  std::vector<std::shared_ptr<Variant>> candidates;
+  /// Where the first launch would have gone.
+  std::optional<Stream> stream;
+};
+
+struct ThreadState {
+  /// Null for the default device's default stream.
+  const Stream* current = nullptr;
+  Capture* capture = nullptr;
+  Rehearsal* rehearsal = nullptr;
+  Watcher* watcher = nullptr;
+  /// Most of a tuner's kernels are never wanted again, so none is kept for good.
+  bool is_tuning = false;
+  bool is_tracing = false;
+
+  /// Whether work goes straight to the device.
+  [[nodiscard]] bool is_plain() const { return capture == nullptr && rehearsal == nullptr && watcher == nullptr; }
+};
+
+inline ThreadState& this_thread() {
+  static constinit thread_local ThreadState state;
+  return state;
+}
+
+/// Calls `visit` on each watcher, innermost first. A watcher does not see the work that it does itself.
+template <class Visit>
+void tell_watchers(Visit visit) {
+  ThreadState& thread = this_thread();
+  for (Watcher* watcher = thread.watcher; watcher != nullptr; watcher = watcher->outer) {
+    const Override others_only(thread.watcher, watcher->outer);
+    visit(*watcher);
+  }
+}
+
+/// The particular stream that `stream` stands for now.
+Stream resolved(const Stream& stream);
+
+/// The same, except that `Stream{}` gives `device`'s default stream if the current one is on another device.
+Stream resolved_on(Device device, const Stream& stream);
+
+/// Where work for a particular stream goes. During a capture this makes the stream a part of it.
+Queue queue_for(const Stream& stream);
+
+/// Tells the capture or the watchers of work that is about to be enqueued.
+void announce(const Queue& queue, std::string_view label, std::span<const detail::AnyView> writes);
+
+/// Throws if this thread is capturing, since `operation` would wait for work that is not running.
+void refuse_in_capture(std::string_view operation);
+
+}  // namespace tilery::runtime
