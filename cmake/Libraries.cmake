@@ -1,0 +1,35 @@
+# The two shared libraries, and how they are installed.
+
+function(tilery_library target name)
+  list(TRANSFORM ARGN PREPEND tilery_ OUTPUT_VARIABLE components)
+  set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  add_library(${target} SHARED)
+  add_library(tilery::${name} ALIAS ${target})
+  foreach(component IN LISTS components)
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:${component}>)
+  endforeach()
+  target_link_libraries(${target} PRIVATE ${components})
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                 $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_include_directories(${target} SYSTEM INTERFACE $<BUILD_INTERFACE:${TILERY_HANA_INCLUDE_DIR}>)
+  # The thread pool's workers run the library's code until the process ends, so it is never unloaded.
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined LINKER:-z,nodelete
+                                        LINKER:-Bsymbolic-functions)
+  set_target_properties(${target} PROPERTIES
+    EXPORT_NAME ${name} LINKER_LANGUAGE CXX LINK_DEPENDS ${exports}
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  install(TARGETS ${target} EXPORT Tilery)
+endfunction()
+
+tilery_library(tilery tilery runtime jit frontend)
+tilery_library(tilery_runtime_library runtime runtime)
+set_target_properties(tilery_runtime_library PROPERTIES OUTPUT_NAME tilery_runtime)
+
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Tilery)
+write_basic_package_version_file(TileryConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(EXPORT Tilery NAMESPACE tilery:: FILE TileryTargets.cmake DESTINATION ${package_dir})
+install(FILES cmake/TileryConfig.cmake ${PROJECT_BINARY_DIR}/TileryConfigVersion.cmake DESTINATION ${package_dir})
+install(DIRECTORY include/ TYPE INCLUDE)
+install(FILES LICENSE NOTICE TYPE DOC)

@@ -1,0 +1,12 @@
+# Provides tilery::tilery, and tilery::runtime, which has no compiler.
+
+find_path(TILERY_HANA_INCLUDE_DIR boost/hana/version.hpp)
+if(NOT TILERY_HANA_INCLUDE_DIR)
+  set(Tilery_FOUND FALSE)
+  set(Tilery_NOT_FOUND_MESSAGE "Tilery's headers need Boost.Hana. Install Boost's headers (libboost-dev).")
+  return()
+endif()
+
+include(${CMAKE_CURRENT_LIST_DIR}/TileryTargets.cmake)
+set_property(TARGET tilery::tilery tilery::runtime APPEND PROPERTY INTERFACE_INCLUDE_DIRECTORIES
+             ${TILERY_HANA_INCLUDE_DIR})

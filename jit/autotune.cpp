@@ -1,0 +1,144 @@
+#include <algorithm>
+#include <mutex>
+
+#include <tilery/tuning.hpp>
+
+#include "jit/counters.hpp"
+#include "jit/parallel.hpp"
+#include "jit/trials.hpp"
+#include "jit/winners.hpp"
+#include "runtime/support.hpp"
+
+namespace tilery {
+namespace jit {
+namespace {
+
+using detail::TuningProblem;
+using runtime::fail;
+using runtime::this_thread;
+
+/// What each candidate would launch.
+class Field {
+ public:
+  explicit Field(const TuningProblem& problem) : problem_(problem), candidates_(problem.candidates) {
+    for (std::size_t i = 0; i < candidates_.size(); ++i) {
+      try {
+        candidates_[i].launches = rehearse([&] { problem.run(i); });
+        if (!stream_) stream_ = candidates_[i].launches.stream;
+      } catch (const Error& error) {
+        candidates_[i].failure = error.what();
+      }
+    }
+  }
+
+  [[nodiscard]] Stream stream() const { return stream_.value_or(Stream::current()); }
+
+  [[nodiscard]] Variants variants() const {
+    Variants all;
+    for (const Candidate& each : candidates_) {
+      all.insert(all.end(), each.launches.variants.begin(), each.launches.variants.end());
+      all.insert(all.end(), each.launches.candidates.begin(), each.launches.candidates.end());
+    }
+    return all;
+  }
+
+  [[nodiscard]] Digest digest() const {
+    Hasher hasher;
+    hasher.add(problem_.name, problem_.key, stream().device().name(), candidates_.size());
+    for (const Candidate& each : candidates_) {
+      hasher.add(each.launches.variants.size());
+      for (const auto& variant : each.launches.variants) hasher.add(variant->program().digest());
+    }
+    return hasher.finish();
+  }
+
+  /// Compiles all, and returns those that the device can run. Throws if there are none.
+  std::vector<std::size_t> viable() {
+    const auto errors = load_in_parallel(variants());
+    std::vector<std::size_t> indices;
+    std::string reasons;
+    for (std::size_t i = 0; i < candidates_.size(); ++i) {
+      Candidate& candidate = candidates_[i];
+      try {
+        for (const auto& variant : candidate.launches.variants) {
+          if (const auto found = errors.find(variant.get()); found != errors.end())
+            std::rethrow_exception(found->second);
+        }
+      } catch (const Error& error) {
+        candidate.failure = error.what();
+      }
+      if (candidate.failure) reasons += fmt::format("\n  candidate {}: {}", i, *candidate.failure);
+      if (!candidate.failure) indices.push_back(i);
+    }
+    if (indices.empty()) fail("autotune: no candidate of \"{}\" can run:{}", problem_.name, reasons);
+    return indices;
+  }
+
+ private:
+  struct Candidate {
+    runtime::Rehearsal launches;
+    std::optional<std::string> failure;
+  };
+
+  const TuningProblem& problem_;
+  std::vector<Candidate> candidates_;
+  std::optional<Stream> stream_;
+};
+
+std::size_t tune(const TuningProblem& problem, Field& field) {
+  const Stream stream = field.stream();
+  if (this_thread().capture != nullptr || runtime::backend(stream.device()).is_capturing(runtime::queue_for(stream))) {
+    fail(
+        "autotune: \"{}\" has no winner for this key yet, and nothing can be timed during a capture; call it once "
+        "before capturing",
+        problem.name);
+  }
+  const std::vector<std::size_t> viable = field.viable();
+  if (viable.size() == 1) return viable.front();
+
+  // Two tuners would spoil each other's times. A tuner's body may tune.
+  static std::recursive_mutex timing;
+  const std::scoped_lock lock(timing);
+  ++shared_counters.tuned;
+  return fastest(viable, problem.run, stream);
+}
+
+/// Nothing if there is no winner yet, and this thread is only rehearsing.
+std::optional<std::size_t> find_or_tune(const TuningProblem& problem) {
+  runtime::ThreadState& thread = this_thread();
+  const runtime::Override tuning(thread.is_tuning, true);
+  Field field(problem);
+  const Digest digest = field.digest();
+  if (const auto known = find_winner(digest); known && *known < problem.candidates) return known;
+
+  if (thread.rehearsal != nullptr) {
+    std::ranges::copy(field.variants(), std::back_inserter(thread.rehearsal->candidates));
+    if (!thread.rehearsal->stream) thread.rehearsal->stream = field.stream();
+    return std::nullopt;
+  }
+  const std::size_t winner = tune(problem, field);
+  store_winner(digest,
+               {winner, fmt::format("{} [{}] on {}", problem.name, problem.key, field.stream().device().name())});
+  return winner;
+}
+
+}  // namespace
+}  // namespace jit
+
+std::size_t detail::autotune(const TuningProblem& problem) {
+  if (problem.candidates == 0) runtime::fail("autotune: \"{}\" has no candidates; give it at least one", problem.name);
+  const jit::Digest call =
+      jit::Hasher()
+          .add(problem.name, problem.key, Device::current().index(), problem.candidates, problem.identity)
+          .finish();
+  std::optional<std::size_t> winner = jit::recall_call(call);
+  if (!winner) {
+    winner = jit::find_or_tune(problem);
+    if (!winner) return 0;
+    jit::remember_call(call, *winner);
+  }
+  problem.run(*winner);
+  return *winner;
+}
+
+}  // namespace tilery

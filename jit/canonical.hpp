@@ -1,0 +1,13 @@
+// Names a traced function by what it does, so that a cache needs no rules about source files and cannot go stale.
+#pragma once
+
+#include "ir/function.hpp"
+#include "jit/hash.hpp"
+
+namespace tilery::jit {
+
+/// Ignores source locations, but for those that `check` reports, and the order of operations that have no effect, which
+/// depends on the order in which the C++ compiler evaluates arguments.
+Digest canonical_digest(const ir::Function& function);
+
+}  // namespace tilery::jit

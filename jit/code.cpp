@@ -1,0 +1,149 @@
+#include "jit/code.hpp"
+
+#include <array>
+
+#include "codegen/cpu/compile.hpp"
+#include "codegen/gpu/compile.hpp"
+#include "ir/passes.hpp"
+#include "ir/text.hpp"
+#include "jit/artifact_format.hpp"
+#include "jit/build_identity.hpp"
+#include "jit/counters.hpp"
+#include "jit/disk_cache.hpp"
+#include "jit/dump.hpp"
+#include "jit/linker.hpp"
+#include "jit/toolkit.hpp"
+#include "runtime/cpu/backend.hpp"
+#include "runtime/cuda/executable.hpp"
+#include "runtime/support.hpp"
+
+namespace tilery::jit {
+namespace {
+
+using runtime::fail;
+
+constexpr std::string_view entry_kind = "kernel";
+
+struct Registry {
+  std::mutex mutex;
+  std::map<Digest, std::weak_ptr<Code>> all;
+  std::size_t size_at_next_sweep = 256;
+  /// A kernel that is compiled, dropped and compiled again in a loop should not be loaded each time.
+  std::array<std::shared_ptr<Code>, 32> latest;
+  std::size_t made = 0;
+};
+
+Digest key_for(const Digest& ir, const GpuTarget& target) {
+  Hasher hasher;
+  hasher.add(ir, build_identity());
+  if (target) return hasher.add(target->name, target->ptx_version, target->shared_bytes).finish();
+  static const Digest host = blake3(codegen::cpu::host_description());
+  return hasher.add(host).finish();
+}
+
+void require_runnable(const GpuTarget& target, Device device) {
+  const int capability = device.capability();
+  const bool runs = !target
+                        ? device.is_cpu()
+                        : (target->has_wgmma() ? capability == target->capability : capability >= target->capability);
+  if (runs) return;
+  fail("the kernel was compiled for {}, which {} cannot run; compile it with no Target to suit the device",
+       target ? target->name : "the CPU", device.name());
+}
+
+}  // namespace
+
+ir::Function optimised(const ir::Function& traced, const codegen::Observer& observer) {
+  ir::Function function = traced.clone();
+  ir::optimise(function, observer.after_pass);
+  return function;
+}
+
+codegen::Artifact run_compiler(const ir::Function& traced, const GpuTarget& target, const codegen::Observer& observer) {
+  if (target) return codegen::gpu::compile(optimised(traced, observer), *target, observer);
+  return codegen::cpu::compile(optimised(traced, observer), observer);
+}
+
+std::shared_ptr<Code> Code::shared(const Digest& ir, const GpuTarget& target) {
+  const Digest key = key_for(ir, target);
+  auto& registry = runtime::immortal<Registry>();
+  // Unloading code may wait for the device, so it happens after the lock is released.
+  std::shared_ptr<Code> dropped;
+  const std::scoped_lock lock(registry.mutex);
+  std::shared_ptr<Code> code = registry.all[key].lock();
+  if (code != nullptr) return code;
+
+  registry.all[key] = code = std::make_shared<Code>(key, target);
+  dropped = std::exchange(registry.latest[registry.made++ % registry.latest.size()], code);
+  if (registry.all.size() >= registry.size_at_next_sweep) {
+    std::erase_if(registry.all, [](const auto& entry) { return entry.second.expired(); });
+    registry.size_at_next_sweep = 256 + 2 * registry.all.size();
+  }
+  return code;
+}
+
+codegen::Artifact Code::compile_and_dump(const ir::Function& traced) const {
+  Dump dump(traced.name, to_hex(key_));
+  codegen::Observer observer;
+  if (is_dumped(Stage::passes)) {
+    dump.write_pass("trace", ir::print(traced));
+    observer.after_pass = [&](std::string_view pass, const std::string& text) { dump.write_pass(pass, text); };
+  }
+  if (is_dumped(Stage::ir)) dump.write(Stage::ir, ir::print(optimised(traced)));
+  if (is_dumped(Stage::llvm)) observer.llvm_ir = [&](const std::string& text) { dump.write(Stage::llvm, text); };
+
+  codegen::Artifact artifact = run_compiler(traced, target_, observer);
+  if (is_dumped(Stage::remarks)) dump.write(Stage::remarks, as_lines(artifact.remarks));
+  if (target_ && is_dumped(Stage::ptx)) dump.write(Stage::ptx, artifact.code);
+  if (target_ && is_dumped(Stage::sass)) {
+    try {
+      dump.write(Stage::sass, disassemble(artifact.code, target_->name));
+    } catch (const Error& error) {
+      runtime::warn(error.what());
+    }
+  }
+  return artifact;
+}
+
+const codegen::Artifact& Code::artifact(const ir::Function& traced) {
+  const std::scoped_lock lock(mutex_);
+  if (artifact_) return *artifact_;
+
+  DiskCache& cache = DiskCache::of_process();
+  // The cache has only the last of the texts that a dump shows.
+  if (const auto bytes = is_anything_dumped() ? std::nullopt : cache.read(key_, entry_kind))
+    artifact_ = deserialise(*bytes);
+  if (artifact_) {
+    ++shared_counters.loaded;
+    return *artifact_;
+  }
+  artifact_ = compile_and_dump(traced);
+  ++shared_counters.compiled;
+  cache.write(key_, entry_kind, serialise(*artifact_));
+  return *artifact_;
+}
+
+std::shared_ptr<runtime::Executable> Code::load(const ir::Function& traced, Device device) {
+  require_runnable(target_, device);
+  const codegen::Artifact& compiled = artifact(traced);
+  const std::scoped_lock lock(mutex_);
+  std::shared_ptr<runtime::Executable>& executable = executables_[device.index()];
+  if (executable != nullptr) return executable;
+  if (device.is_cuda())
+    return executable = runtime::cuda::load(device, compiled.code, compiled.plan, traced.parameters);
+  LinkedObject object = link(compiled.code, compiled.plan.entry);
+  return executable = runtime::cpu::load(object.entry, std::move(object.owner), compiled.plan);
+}
+
+std::shared_ptr<runtime::Executable> Code::loaded(Device device) {
+  const std::scoped_lock lock(mutex_);
+  return executables_[device.index()];
+}
+
+std::string as_lines(const std::vector<std::string>& sentences) {
+  std::string text;
+  for (const std::string& sentence : sentences) text.append(sentence).append("\n");
+  return text;
+}
+
+}  // namespace tilery::jit

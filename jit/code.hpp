@@ -1,0 +1,53 @@
+// Compiled code, shared by every specialisation in the process that traces to the same IR.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "codegen/artifact.hpp"
+#include "codegen/gpu/target.hpp"
+#include "ir/function.hpp"
+#include "jit/hash.hpp"
+#include "runtime/backend.hpp"
+
+namespace tilery::jit {
+
+/// Nothing stands for the CPU.
+using GpuTarget = std::optional<codegen::gpu::Target>;
+
+/// Runs the whole compiler on a copy of `traced`, with no cache.
+codegen::Artifact run_compiler(const ir::Function& traced, const GpuTarget& target, const codegen::Observer& observer);
+
+ir::Function optimised(const ir::Function& traced, const codegen::Observer& observer = {});
+
+std::string as_lines(const std::vector<std::string>& sentences);
+
+class Code {
+ public:
+  /// The one object for this IR and target. It lives while anybody holds it, and a while longer.
+  static std::shared_ptr<Code> shared(const Digest& ir, const GpuTarget& target);
+
+  Code(const Digest& key, GpuTarget target) : key_(key), target_(std::move(target)) {}
+
+  [[nodiscard]] const GpuTarget& target() const { return target_; }
+
+  // The first call of each of these does the work, while others wait. `traced` is any function with this digest.
+  const codegen::Artifact& artifact(const ir::Function& traced);
+  std::shared_ptr<runtime::Executable> load(const ir::Function& traced, Device device);
+
+  /// Null unless `load` has been called for `device`.
+  std::shared_ptr<runtime::Executable> loaded(Device device);
+
+ private:
+  [[nodiscard]] codegen::Artifact compile_and_dump(const ir::Function& traced) const;
+
+  Digest key_;
+  GpuTarget target_;
+  std::mutex mutex_;
+  std::optional<codegen::Artifact> artifact_;
+  std::map<int, std::shared_ptr<runtime::Executable>> executables_;
+};
+
+}  // namespace tilery::jit

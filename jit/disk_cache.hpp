@@ -1,0 +1,38 @@
+// A folder of checksummed entries that any number of processes share.
+//
+// Nothing here throws: an entry that is missing, damaged or somebody else's is a miss, and a folder that cannot be
+// written gets one warning.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "jit/hash.hpp"
+
+namespace tilery::jit {
+
+class DiskCache {
+ public:
+  /// A limit of zero turns the cache off.
+  DiskCache(std::string folder, std::uint64_t limit_bytes);
+
+  /// The one that `TILERY_CACHE_DIR` and `TILERY_CACHE_MIB` describe. Throws if the latter is not a number.
+  static DiskCache& of_process();
+
+  /// `kind` becomes the file's extension.
+  [[nodiscard]] std::optional<std::string> read(const Digest& key, std::string_view kind) const;
+  void write(const Digest& key, std::string_view kind, std::string_view payload);
+
+ private:
+  [[nodiscard]] std::string path_of(const Digest& key, std::string_view kind) const;
+  void evict() const;
+
+  std::string folder_;
+  std::uint64_t limit_bytes_;
+  std::atomic<bool> has_warned_ = false;
+};
+
+}  // namespace tilery::jit

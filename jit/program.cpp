@@ -1,0 +1,141 @@
+// Supplies the runtime with specialisations, by tracing a lambda.
+
+#include "runtime/program.hpp"
+
+#include <atomic>
+
+#include <tilery/launch.hpp>
+#include <tilery/precompile.hpp>
+
+#include "frontend/trace.hpp"
+#include "ir/text.hpp"
+#include "jit/canonical.hpp"
+#include "jit/code.hpp"
+#include "jit/counters.hpp"
+#include "jit/toolkit.hpp"
+#include "runtime/launch.hpp"
+#include "runtime/support.hpp"
+
+namespace tilery {
+namespace jit {
+namespace {
+
+using runtime::Text;
+
+class TracedProgram final : public runtime::Program {
+ public:
+  TracedProgram(ir::Function traced, std::vector<bool> written, const GpuTarget& target)
+      : traced_(std::move(traced)),
+        written_(std::move(written)),
+        digest_(canonical_digest(traced_)),
+        code_(Code::shared(digest_, target)) {}
+
+  [[nodiscard]] const std::string& name() const override { return traced_.name; }
+  [[nodiscard]] const std::vector<bool>& written() const override { return written_; }
+  [[nodiscard]] std::string digest() const override { return to_hex(digest_); }
+
+  const runtime::LaunchPlan& plan() override { return artifact().plan; }
+  std::shared_ptr<runtime::Executable> load(Device device) override { return code_->load(traced_, device); }
+
+  std::string text(Text kind) override {
+    switch (kind) {
+      case Text::ir: return ir::print(optimised(traced_));
+      case Text::llvm_ir: return llvm_ir();
+      case Text::remarks: return as_lines(artifact().remarks);
+      case Text::ptx: require_gpu("ptx"); return artifact().code;
+      case Text::sass: return disassemble(artifact().code, require_gpu("sass").name);
+    }
+    return "";
+  }
+
+  Resources resources(Device device) override {
+    const codegen::gpu::Target& target = require_gpu("resources");
+    if (const auto executable = code_->loaded(device)) return executable->resources();
+    Resources resources{.threads = plan().threads, .shared_bytes = plan().shared_bytes, .cluster = plan().cluster};
+    measure_with_ptxas(artifact().code, target.name, resources);
+    return resources;
+  }
+
+ private:
+  const codegen::Artifact& artifact() { return code_->artifact(traced_); }
+
+  /// Few ask for it, so it is made again rather than kept.
+  [[nodiscard]] std::string llvm_ir() const {
+    std::string result;
+    run_compiler(traced_, code_->target(), {.llvm_ir = [&](const std::string& text) { result = text; }});
+    return result;
+  }
+
+  const codegen::gpu::Target& require_gpu(std::string_view what) const {
+    const GpuTarget& target = code_->target();
+    if (!target) {
+      runtime::fail("{}() needs a kernel for a GPU, but this one is for the CPU; use compile(Target(\"sm_90a\"), ...)",
+                    what);
+    }
+    return *target;
+  }
+
+  ir::Function traced_;
+  std::vector<bool> written_;
+  Digest digest_;
+  std::shared_ptr<Code> code_;
+};
+
+/// An empty name leaves the choice to the device.
+GpuTarget choose_target(const std::string& name, Device device) {
+  if (name == "cpu" || (name.empty() && device.is_cpu())) return std::nullopt;
+  if (!name.empty()) return codegen::gpu::Target::named(name);
+  return codegen::gpu::Target::for_device(device.capability() / 10, device.capability() % 10);
+}
+
+/// Where `closure` is empty, the kernel's captures, if it has any, are the last of each call's constants.
+std::unique_ptr<runtime::Family> make_family(const detail::Definition& definition, std::vector<std::uint64_t> closure,
+                                             std::string target) {
+  const detail::Signature& signature = definition.signature;
+  const auto first_capture = std::ranges::find(signature.constant_positions, 0) - signature.constant_positions.begin();
+  auto source = [&definition, first_capture, closure = std::move(closure),
+                 target = std::move(target)](const runtime::Specialisation& wanted) {
+    ++shared_counters.traced;
+    ir::Function function = frontend::trace(definition.name, definition.signature.parameters, [&] {
+      definition.body(closure.empty() ? wanted.constants + first_capture : closure.data(), wanted.constants);
+    });
+    std::vector<bool> written = ir::written_parameters(function);
+    function.facts = wanted.facts;
+    function.launch_facts = wanted.launch_facts(written);
+    return std::make_shared<TracedProgram>(std::move(function), std::move(written),
+                                           choose_target(target, wanted.device));
+  };
+  return std::make_unique<runtime::Family>(signature, std::move(source));
+}
+
+/// The family is never destroyed, so a launch from a static object's destructor still finds it.
+[[gnu::noinline]] runtime::Family& fill(detail::Slot& slot) {
+  std::unique_ptr<runtime::Family> family = make_family(*slot.definition, {}, "");
+  runtime::Family* earlier = nullptr;
+  return std::atomic_ref(slot.family).compare_exchange_strong(earlier, family.get()) ? *family.release() : *earlier;
+}
+
+}  // namespace
+}  // namespace jit
+
+Target::Target(std::string_view name) : name_(runtime::normalised(name)) {
+  if (name_ != "cpu") name_ = codegen::gpu::Target::named(name_).name;
+}
+
+void detail::launch_from(Slot& slot, const Call& call, const Grid& grid, const Stream& stream) {
+  runtime::Family* family = std::atomic_ref(slot.family).load(std::memory_order_acquire);
+  runtime::launch(family != nullptr ? *family : jit::fill(slot), call, grid, stream);
+}
+
+detail::Compiled detail::compile_for(const Target* target, const Definition& definition,
+                                     std::span<const std::uint64_t> closure, const Call& call) {
+  return {runtime::hoist(jit::make_family(definition, {closure.begin(), closure.end()}, target ? target->name() : ""),
+                         call, target != nullptr)};
+}
+
+Counters counters() {
+  const auto& [traced, compiled, loaded, tuned] = jit::shared_counters;
+  return {traced, compiled, loaded, tuned};
+}
+
+}  // namespace tilery

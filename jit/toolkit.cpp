@@ -1,0 +1,117 @@
+#include "jit/toolkit.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <optional>
+#include <sstream>
+#include <vector>
+
+#include "jit/files.hpp"
+#include "runtime/support.hpp"
+
+namespace tilery::jit {
+namespace {
+
+using runtime::environment;
+using runtime::fail;
+
+std::optional<std::string> find_program(const std::string& name) {
+  std::string folders = environment("PATH").value_or("");
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
+    if (const auto home = environment(variable)) folders += ':' + *home + "/bin";
+  }
+  std::istringstream list(folders + ":/usr/local/cuda/bin");
+  for (std::string folder; std::getline(list, folder, ':');) {
+    std::string path = fmt::format("{}/{}", folder, name);
+    if (!folder.empty() && access(path.c_str(), X_OK) == 0) return path;
+  }
+  return std::nullopt;
+}
+
+/// A private folder that holds one kernel while programs work on it.
+class Workbench {
+ public:
+  Workbench() : folder_(environment("TMPDIR").value_or("/tmp") + "/tilery-XXXXXX") {
+    if (mkdtemp(folder_.data()) == nullptr) fail("cannot create {}: {}", folder_, last_error());
+  }
+  Workbench(const Workbench&) = delete;
+  Workbench& operator=(const Workbench&) = delete;
+  ~Workbench() {
+    for (const std::string& file : {source(), cubin(), output()}) unlink(file.c_str());
+    rmdir(folder_.c_str());
+  }
+
+  [[nodiscard]] std::string cubin() const { return folder_ + "/kernel.cubin"; }
+
+  /// Returns the assembler's report.
+  [[nodiscard]] std::string assemble(const std::string& ptxas, const std::string& ptx,
+                                     const std::string& target) const {
+    write_file(source(), ptx);
+    return run({ptxas, "--verbose", "--gpu-name", target, "--output-file", cubin(), source()});
+  }
+
+  /// Returns all that the program writes. No shell is involved.
+  [[nodiscard]] std::string run(std::vector<std::string> command) const {
+    std::vector<char*> arguments(command.size() + 1);
+    for (std::size_t i = 0; i < command.size(); ++i) arguments[i] = command[i].data();
+    const std::string log = output();
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    pid_t child = 0;
+    const int result = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
+    posix_spawn_file_actions_destroy(&actions);
+    errno = result;
+    if (result != 0) fail("cannot run {}: {}", command[0], last_error());
+
+    int status = 0;
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+    }
+    std::string text = read_file(log);
+    if (status != 0) fail("{} failed:\n{}", command[0], text);
+    return text;
+  }
+
+ private:
+  [[nodiscard]] std::string source() const { return folder_ + "/kernel.ptx"; }
+  [[nodiscard]] std::string output() const { return folder_ + "/output.txt"; }
+
+  std::string folder_;
+};
+
+/// The number that stands before `unit`, or zero.
+int number_before(std::string_view report, std::string_view unit) {
+  const std::size_t end = report.find(unit);
+  if (end == std::string_view::npos || end == 0) return 0;
+  const std::size_t begin = report.rfind(' ', end - 1) + 1;
+  return static_cast<int>(runtime::parse_count(report.substr(begin, end - begin)).value_or(0));
+}
+
+}  // namespace
+
+std::string disassemble(const std::string& ptx, const std::string& target) {
+  const auto ptxas = find_program("ptxas");
+  const auto nvdisasm = find_program("nvdisasm");
+  if (!ptxas || !nvdisasm) {
+    fail("SASS needs {} from the CUDA toolkit; put it on PATH, or set CUDA_HOME", ptxas ? "nvdisasm" : "ptxas");
+  }
+  const Workbench bench;
+  std::ignore = bench.assemble(*ptxas, ptx, target);
+  return bench.run({*nvdisasm, "--print-code", bench.cubin()});
+}
+
+void measure_with_ptxas(const std::string& ptx, const std::string& target, Resources& resources) {
+  const auto ptxas = find_program("ptxas");
+  if (!ptxas) return;
+  const std::string report = Workbench().assemble(*ptxas, ptx, target);
+  resources.registers = number_before(report, " registers");
+  resources.spilled_bytes = number_before(report, " bytes stack frame");
+}
+
+}  // namespace tilery::jit
