@@ -1,0 +1,192 @@
+// What shows only across processes: the disk cache, the environment, exits and forks. The scenarios are in tests/probe.
+
+#include <sys/stat.h>
+
+#include <thread>
+
+#include "tests/support/process.hpp"
+#include "tests/support/testing.hpp"
+
+namespace {
+
+using test::contains;
+using test::occurrences;
+
+class Process : public testing::Test {
+ protected:
+  /// Runs a scenario that should succeed, with a cache that only this test uses.
+  [[nodiscard]] std::string run(const std::string& scenario, const std::string& environment = "") const {
+    const test::Outcome outcome = attempt(scenario, environment);
+    EXPECT_EQ(outcome.status, 0) << outcome.output;
+    return outcome.output;
+  }
+
+  [[nodiscard]] test::Outcome attempt(const std::string& scenario, const std::string& environment = "") const {
+    return test::probe("TILERY_CACHE_DIR=" + cache.path() + "/made/here env " + environment, scenario);
+  }
+
+  void run_at_once(int count, const std::string& scenario) const {
+    std::vector<std::jthread> threads;
+    threads.reserve(count);
+    for (int i = 0; i < count; ++i) threads.emplace_back([&] { std::ignore = run(scenario); });
+  }
+
+  static std::string driver(const std::string& name) { return "LD_LIBRARY_PATH=" + test::build_root() + '/' + name; }
+
+  static long number_after(const std::string& text, const std::string& label) {
+    return std::stol(text.substr(text.find(label) + label.size()));
+  }
+
+  test::TemporaryFolder cache;
+  test::TemporaryFolder other;
+};
+
+/// For what does not depend on the device that the other tests use, and so need run only once.
+class AnyProcess : public Process {
+  void SetUp() override {
+    if (test::on_gpu()) GTEST_SKIP() << "runs with the CPU's tests";
+  }
+};
+
+TEST_F(Process, TheSecondRunCompilesNothing) {
+  EXPECT_EQ(run("scale"), "traced=1 compiled=1 loaded=0 tuned=0\n");
+  EXPECT_EQ(run("scale"), "traced=1 compiled=0 loaded=1 tuned=0\n");
+  for (const std::string& path : {cache.files().at(0), cache.path() + "/made/here"}) {
+    struct stat status{};
+    ASSERT_EQ(stat(path.c_str(), &status), 0);
+    EXPECT_EQ(status.st_mode & 0077, 0) << path;
+  }
+}
+
+TEST_F(Process, EightAtOnceLeaveOneWholeEntry) {
+  run_at_once(8, "scale");
+  EXPECT_EQ(cache.files().size(), 1);
+  EXPECT_TRUE(contains(run("scale"), {"compiled=0 loaded=1"}));
+}
+
+TEST_F(AnyProcess, ADamagedEntryIsCompiledAgainAndReplaced) {
+  std::ignore = run("scale");
+  const std::string path = cache.files().at(0);
+  const std::string whole = test::read_file(path);
+  std::vector<std::string> damaged = {"", whole.substr(0, 20), whole.substr(0, whole.size() - 1), whole + "x"};
+  for (const std::size_t at : {std::size_t{0}, std::size_t{20}, whole.size() / 2}) damaged.emplace_back(whole)[at] ^= 1;
+  for (const std::string& bytes : damaged) {
+    test::write_file(path, bytes);
+    EXPECT_EQ(run("scale"), "traced=1 compiled=1 loaded=0 tuned=0\n");
+    EXPECT_EQ(test::read_file(path), whole);
+  }
+  chmod(path.c_str(), 0666);
+  EXPECT_TRUE(contains(run("scale"), {"compiled=1"}));
+}
+
+TEST_F(AnyProcess, ACacheThatCannotBeWrittenGivesOneWarning) {
+  test::write_file(other.path() + "/file", "");
+  for (const std::string& output :
+       {run("no-room"), run("scale-many 2", "TILERY_CACHE_DIR=" + other.path() + "/file/cache"),
+        run("scale-many 2", "-u TILERY_CACHE_DIR -u XDG_CACHE_HOME -u HOME")}) {
+    EXPECT_EQ(occurrences(output, "warning"), 1) << output;
+    EXPECT_TRUE(contains(output, {"TILERY_CACHE_DIR", "compiled=2"}));
+  }
+  EXPECT_TRUE(cache.files().empty());
+}
+
+TEST_F(AnyProcess, AKillDuringAWriteSpoilsNoLaterRun) {
+  EXPECT_NE(attempt("no-room kill").status, 0);
+  EXPECT_EQ(cache.files().size(), 1);
+  EXPECT_EQ(run("scale"), "traced=1 compiled=1 loaded=0 tuned=0\n");
+  EXPECT_EQ(cache.files().size(), 1);
+  EXPECT_TRUE(contains(run("scale"), {"loaded=1"}));
+}
+
+TEST_F(AnyProcess, TheCacheIsUnderXdgCacheHomeAndCanBeTurnedOff) {
+  std::ignore = run("scale", "-u TILERY_CACHE_DIR XDG_CACHE_HOME=" + other.path());
+  EXPECT_TRUE(contains(other.files().at(0), {other.path() + "/tilery/"}));
+  EXPECT_EQ(run("scale", "TILERY_CACHE_MIB=0"), "traced=1 compiled=1 loaded=0 tuned=0\n");
+  EXPECT_TRUE(cache.files().empty());
+}
+
+TEST_F(AnyProcess, AConstantThatNeverStopsChangingWarnsOnceAndUsesBoundedMemoryAndDisk) {
+  const std::string output = run("changing-constant", "TILERY_CACHE_MIB=1");
+  EXPECT_EQ(occurrences(output, "warning"), 1) << output;
+  EXPECT_TRUE(contains(output, {"argument 3", "compiled=1000"}));
+  EXPECT_LT(number_after(output, "grew_kib="), 4096);
+  std::size_t bytes = 0;
+  for (const std::string& path : cache.files()) bytes += test::read_file(path).size();
+  EXPECT_LT(cache.files().size(), 1000);
+  EXPECT_LE(bytes, 1 << 20);
+}
+
+TEST_F(Process, WinnersAreKeptOnDiskAndCanBeShipped) {
+  const std::string file = other.path() + "/winners";
+  run_at_once(2, "tune");
+  const std::string second = run("tune " + file);
+  EXPECT_TRUE(contains(second, {"compiled=0 loaded=1 tuned=0"}));
+  const std::string shipped = run("tune " + file, "TILERY_CACHE_MIB=0");
+  EXPECT_TRUE(contains(shipped, {"compiled=1 loaded=0 tuned=0"}));
+  EXPECT_EQ(number_after(shipped, "winner="), number_after(second, "winner="));
+}
+
+TEST_F(Process, DumpsNeedNoChangeToTheProgramEvenWhenCached) {
+  std::ignore = run("scale");
+  EXPECT_TRUE(
+      contains(run("scale", "TILERY_DUMP='IR, llvm'"), {"// scale__it_-", ".ir\n", "i32[64]", ".ll\n", "define"}));
+  EXPECT_EQ(occurrences(run("scale", "TILERY_DUMP=passes,ptx TILERY_DUMP_DIR=" + other.path() + "/dumps"), "\n"), 1);
+  std::string names;
+  for (const std::string& path : other.files()) names += path + '\n';
+  EXPECT_TRUE(contains(names, {"/dumps/scale__it_-", "00-trace.ir", "01-fold.ir"}));
+  EXPECT_EQ(occurrences(names, ".ptx"), test::on_gpu() ? 1 : 0);
+}
+
+TEST_F(AnyProcess, ABadSettingNamesTheGoodOnes) {
+  EXPECT_TRUE(contains(attempt("scale", "TILERY_DUMP=ptz").output, {"error", "ptz", "ir, passes, llvm, ptx, sass"}));
+  EXPECT_TRUE(contains(attempt("scale", "TILERY_DEVICE=gpu").output, {"error", "\"gpu\"", "cpu, cuda or cuda:N"}));
+  EXPECT_TRUE(contains(attempt("scale", "TILERY_THREADS=0").output, {"error", "TILERY_THREADS", "1 to"}));
+  EXPECT_TRUE(contains(attempt("scale", "TILERY_CACHE_MIB=1G").output, {"error", "TILERY_CACHE_MIB", "number"}));
+  EXPECT_TRUE(contains(run("device", "TILERY_DEVICE=CPU"), {"cpu\n"}));
+}
+
+TEST_F(AnyProcess, TheDefaultDeviceIsTheFirstGpuElseTheCpu) {
+  const std::string simulator = driver("simulator") + " TILERY_SIMULATOR_DEVICES=2 ";
+  const std::string old = simulator + "TILERY_SIMULATOR_DRIVER_VERSION=11080 ";
+  EXPECT_TRUE(run("device", "-u TILERY_DEVICE " + simulator).starts_with("cuda:0\n"));
+  EXPECT_TRUE(run("device", simulator + "TILERY_DEVICE=Cuda:1").starts_with("cuda:1\n"));
+  EXPECT_TRUE(contains(attempt("device", simulator + "TILERY_DEVICE=cuda:2").output, {"error", "cuda:2", "0 to 1"}));
+  EXPECT_TRUE(contains(run("device", "-u TILERY_DEVICE " + old), {"warning", "11.8", "12.4", "cpu\n"}));
+  EXPECT_TRUE(contains(attempt("device", old + "TILERY_DEVICE=cuda").output, {"error", "11.8", "newer driver"}));
+  if (tl::Device::count() > 0) return;
+  EXPECT_TRUE(run("device", "-u TILERY_DEVICE").starts_with("cpu\n"));
+  EXPECT_TRUE(contains(attempt("device", "TILERY_DEVICE=cuda").output, {"error", "cannot use cuda:0", "driver"}));
+}
+
+TEST_F(Process, OneThatLaunchesNothingStartsNothing) {
+  EXPECT_EQ(run("nothing"), "traced=0 compiled=0 loaded=0 tuned=0\n");
+  EXPECT_TRUE(cache.files().empty());
+}
+
+TEST_F(Process, ExitsCleanlyWithKernelsAndArraysInStaticStorage) { EXPECT_EQ(occurrences(run("statics"), "\n"), 1); }
+
+TEST_F(Process, MayForkBeforeOrAfterItsFirstLaunch) {
+  EXPECT_TRUE(contains(run("fork before"), {"the child ran"}));
+  const bool has_real_gpu = test::on_gpu() && !test::on_simulator();
+  EXPECT_TRUE(contains(run("fork after"), {has_real_gpu ? "forked after it started" : "the child ran"}));
+}
+
+TEST_F(AnyProcess, AWarmLaunchAllocatesNothingAndTakesNoLock) {
+  EXPECT_TRUE(contains(run("launch-costs"), {"allocations=0 locks=0"}));
+  EXPECT_TRUE(contains(run("launch-costs", driver("null_driver") + " TILERY_DEVICE=cuda"), {"allocations=0 locks=0"}));
+}
+
+TEST_F(Process, PrintKeepsItsTextAsText) {
+  const std::string output = run("print");
+  EXPECT_TRUE(contains(output, {"100% \"sure\" {} é -3 and -1.5\n", "square 0\n", "square 1\n", "square 4\n"}));
+  EXPECT_EQ(occurrences(output, "\n"), 5) << output;
+}
+
+TEST_F(AnyProcess, AnotherLlvmMayBeLoadedBeforeOrAfter) {
+  const std::string llvm = OTHER_LLVM;
+  if (access(llvm.c_str(), R_OK) != 0) GTEST_SKIP() << "needs LLVM's shared library";
+  EXPECT_TRUE(contains(run("other-llvm " + llvm, "TILERY_CACHE_MIB=0"), {"compiled=2"}));
+  EXPECT_TRUE(contains(run("other-llvm " + llvm, "LD_PRELOAD=" + llvm), {"compiled=2"}));
+}
+
+}  // namespace

@@ -1,0 +1,202 @@
+// tilery_probe SCENARIO [ARGUMENT]: plays one scenario, then prints the process's counters. An error is printed too.
+
+#include <dlfcn.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <fstream>
+#include <iostream>
+#include <map>
+#include <sstream>
+#include <thread>
+
+#include "tests/probe/counting.hpp"
+#include "tests/support/kernels.hpp"
+
+namespace tl = tilery;
+
+namespace {
+
+std::string argument;
+
+void require(bool condition) {
+  if (!condition) throw std::logic_error("a wrong result");
+}
+
+void scale_by(int factor) {
+  const tl::Vector<int> x(300, 2);
+  tl::Vector<int> y(x.size());
+  tl::launch(tl::named<"scale/\"it\"">(test::scale), {5}, x, y, tl::constant(factor));
+  tl::synchronize();
+  require(y == tl::Vector<int>(x.size(), 2 * factor));
+}
+
+void scale_once() { scale_by(3); }
+
+void scale_many() {
+  for (int factor = 0; factor < std::stoi(argument); ++factor) scale_by(factor);
+}
+
+/// No file may grow, as on a full disk; with "kill", the write ends the process instead of failing.
+void scale_with_no_room() {
+  std::ignore = std::signal(SIGXFSZ, argument == "kill" ? SIG_DFL : SIG_IGN);
+  const rlimit no_core{};
+  const rlimit tiny{.rlim_cur = 100, .rlim_max = 100};
+  require(setrlimit(RLIMIT_CORE, &no_core) == 0 && setrlimit(RLIMIT_FSIZE, &tiny) == 0);
+  scale_by(3);
+  scale_by(4);
+}
+
+long resident_kib() {
+  long pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * sysconf(_SC_PAGESIZE) / 1024;
+}
+
+void change_a_constant() {
+  for (int factor = 0; factor < 400; ++factor) scale_by(factor);
+  const long before = resident_kib();
+  for (int factor = 400; factor < 1000; ++factor) scale_by(factor);
+  std::cout << "grew_kib=" << resident_kib() - before << '\n';
+}
+
+void do_nothing() {
+  const tl::Kernel<tl::View<float, 1>> unused;
+  std::ostringstream status;
+  status << std::ifstream("/proc/self/status").rdbuf();
+  require(status.str().find("Threads:\t1\n") != std::string::npos);
+  require(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD) == nullptr);
+}
+
+struct UsedAtExit {
+  UsedAtExit() = default;
+  UsedAtExit(const UsedAtExit&) = delete;
+  UsedAtExit& operator=(const UsedAtExit&) = delete;
+  ~UsedAtExit() = default;
+
+  tl::Vector<int> x;
+  tl::Tensor<int, 1> y;
+  tl::Kernel<tl::View<const int, 1>, tl::View<int, 1>, int> kernel;
+  tl::Stream stream;
+  tl::Graph graph;
+} statics;
+
+void leave_statics() {
+  statics.x.assign(100, 1);
+  statics.y = tl::Tensor<int, 1>({100});
+  statics.kernel = tl::compile(test::scale, statics.x, statics.y, 2);
+  statics.stream = tl::Stream::create();
+  statics.graph = tl::capture([] { statics.kernel({2}, statics.x, statics.y, 2); });
+  statics.graph.launch(statics.stream);
+}
+
+void fork_and_launch() {
+  if (argument == "after") scale_by(3);
+  std::cout.flush();
+  const pid_t child = fork();
+  if (child == 0) {
+    try {
+      scale_by(3);
+      scale_by(4);
+      std::cout << "the child ran\n";
+    } catch (const tl::Error& error) {
+      std::cout << "the child failed: " << error.what() << '\n';
+    }
+    std::exit(0);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  require(status == 0);
+  scale_by(5);
+}
+
+void count_launch_costs() {
+  tl::Tensor<float, 1> x({256});
+  tl::Vector<float> y(256);
+  const tl::Stream stream = tl::Stream::create();
+  const auto kernel = tl::compile(test::add, x, x, y);
+  const auto strict = kernel.strict();
+  const tl::BoundKernel bound = kernel.bind({4}, x, x, y);
+  const auto every_form = [&] {
+    tl::launch(test::add, {4}, x, x, y);
+    tl::launch(test::scale, {.grid = {4}, .stream = stream}, x, y, tl::constant(2));
+    kernel({4}, x, x, y);
+    kernel({4}, x.slice(0, 1, 9), x, y);
+    strict({4}, x.slice(0, 0, 8), x, y);
+    bound();
+    bound(stream);
+  };
+  const test::Costs cold = test::costs_of(every_form);
+  require(cold.allocations > 0 && cold.locks > 0);
+
+  std::array<test::Costs, 4> warm;
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(warm.size());
+    for (test::Costs& costs : warm) threads.emplace_back([&] { costs = test::costs_of(every_form); });
+  }
+  test::Costs total;
+  for (const test::Costs& costs : warm) total = {total.allocations + costs.allocations, total.locks + costs.locks};
+  std::cout << "allocations=" << total.allocations << " locks=" << total.locks << '\n';
+}
+
+/// The argument is a tuning file, to import if it exists and to export otherwise.
+void tune() {
+  const bool imports = std::ifstream(argument).good();
+  if (imports) tl::import_tuning(argument);
+  tl::Tensor<int, 0> total;
+  const int winner = tl::autotune("increase", {7}, std::array{1, 2, 3},
+                                  [&](int amount) { tl::launch(test::increase, {1}, total, tl::constant(amount)); });
+  require(tl::to_host(total)[0] == winner);
+  std::cout << "winner=" << winner << '\n';
+  if (!imports && !argument.empty()) tl::export_tuning(argument);
+}
+
+void print_values() {
+  tl::launch([](auto n) { tl::print("100% \"sure\" {{}} é {} and {}", n, tl::cast<float>(n) / 2); }, {1}, -3);
+  tl::launch([] { tl::print("square {}", tl::iota(3) * tl::iota(3)); }, {1});
+  tl::synchronize();
+}
+
+/// The argument is another LLVM's shared library, which is loaded between two compiles.
+void load_other_llvm() {
+  scale_by(3);
+  void* llvm = dlopen(argument.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  require(llvm != nullptr);
+  reinterpret_cast<void (*)()>(dlsym(llvm, "LLVMInitializeNVPTXTargetInfo"))();
+  require(reinterpret_cast<void* (*)()>(dlsym(llvm, "LLVMContextCreate"))() != nullptr);
+  scale_by(4);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::map<std::string, void (*)()> scenarios = {
+      {"scale", scale_once},
+      {"scale-many", scale_many},
+      {"no-room", scale_with_no_room},
+      {"changing-constant", change_a_constant},
+      {"nothing", do_nothing},
+      {"statics", leave_statics},
+      {"fork", fork_and_launch},
+      {"launch-costs", count_launch_costs},
+      {"tune", tune},
+      {"print", print_values},
+      {"other-llvm", load_other_llvm},
+      {"device", [] { std::cout << to_string(tl::Device::current()) << '\n'; }},
+  };
+  if (argc < 2 || !scenarios.contains(argv[1])) return 2;
+  argument = argc > 2 ? argv[2] : "";
+  try {
+    scenarios.at(argv[1])();
+  } catch (const std::exception& error) {
+    std::cout << "error: " << error.what() << '\n';
+    return 1;
+  }
+  const tl::Counters counters = tl::counters();
+  std::cout << "traced=" << counters.traced << " compiled=" << counters.compiled << " loaded=" << counters.loaded
+            << " tuned=" << counters.tuned << '\n';
+}
