@@ -22,10 +22,11 @@ class Namer {
   explicit Namer(const ir::Function& function) : function_(function), names_(function.value_count()) {}
 
   Digest name_function() {
-    const auto [warps, stages, cluster, fast_math] = function_.hints;
+    const auto [warps, stages, cluster, fast_math, unoptimised] = function_.hints;
     const auto [small, disjoint] = function_.launch_facts;
     Hasher hasher;
-    hasher.add(function_.name, warps, stages, cluster, fast_math, small, disjoint, function_.parameters.size());
+    hasher.add(function_.name, warps, stages, cluster, fast_math, unoptimised, small, disjoint,
+               function_.parameters.size());
     for (std::size_t i = 0; i < function_.parameters.size(); ++i) {
       const auto [element, is_array, is_const, rank] = function_.parameters[i];
       const auto [unit_axis, alignment, whole_vectors, mappable] = function_.facts[i];
