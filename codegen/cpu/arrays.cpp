@@ -39,6 +39,8 @@ class Window {
     return run;
   }
 
+  [[nodiscard]] Run first_run() const { return run_at({std::vector<Coordinate>(shape_.size(), {code_.index(0)})}); }
+
   /// Calls `body` once without a mask, for runs that lie wholly inside, and once with one.
   void with_mask(const Run& run, int lanes, const std::function<void(llvm::Value* mask)>& body) const {
     if (lanes == 1) return body(nullptr);
@@ -74,6 +76,21 @@ class Window {
   std::vector<llvm::Value*> origin_;
   int lane_axis_ = -1;
 };
+
+constexpr std::int64_t cache_line = 64;
+
+/// Whether the array is too large to stay in a cache anyway, and each of a tile's rows starts a cache line.
+llvm::Value* suits_streaming(Code& code, const Array& array, llvm::Value* first) {
+  constexpr std::int64_t least_bytes = std::int64_t{32} << 20;
+  llvm::Value* bytes = code.index(size_of(array.element));
+  llvm::Value* starts = code.CreatePtrToInt(first, code.getInt64Ty());
+  for (llvm::Value* stride : array.strides) {
+    if (stride != code.index(1)) starts = code.CreateOr(starts, code.CreateMul(stride, bytes));
+  }
+  for (llvm::Value* extent : array.extents) bytes = code.CreateMul(bytes, extent);
+  return code.CreateAnd(code.CreateICmpUGE(bytes, code.index(least_bytes)),
+                        code.CreateIsNull(code.CreateAnd(starts, cache_line - 1)));
+}
 
 /// What a gather, scatter or atomic does at a position. Its operands are a value, a mask, and the coordinates last.
 struct Elements {
@@ -184,7 +201,7 @@ TilePtr load(Tiles& tiles, const ArrayOp& access, bool unchanging) {
     fill_buffer();
     return buffer;
   }
-  const Window::Run first = window.run_at({std::vector<Coordinate>(type.rank(), {code.index(0)})});
+  const Window::Run first = window.first_run();
   llvm::Value* inside = window.wholly_inside(first);
   code.when(code.CreateNot(inside), fill_buffer);
   Tile view = *buffer;
@@ -197,15 +214,24 @@ TilePtr load(Tiles& tiles, const ArrayOp& access, bool unchanging) {
   return std::make_shared<Tile>(std::move(view));
 }
 
-void store(Tiles& tiles, const ArrayOp& access) {
+void store(Tiles& tiles, const ArrayOp& access, bool may_stream) {
+  Code& code = tiles.code;
   const Tile& tile = *access.operands[0];
+  const ir::ElementType element = tile.type.element;
   const Window window(tiles, access, tile.type.shape);
+  const int along = lane_axis(tile.type.shape);
+  // Only whole cache lines may go past the caches, so the rows must be made of them.
+  may_stream = may_stream && along >= 0 && window.lane_stride() == code.index(1) &&
+               element != ir::ElementType::boolean && tile.type.shape[along] * size_of(element) % cache_line == 0;
+  llvm::Value* streams = may_stream ? suits_streaming(code, access.array, window.first_run().pointer) : nullptr;
   tiles.for_each(tile.type.shape, [&](const Position& position) {
     const Window::Run run = window.run_at(position);
-    tiles.code.when(run.row_inside, [&] {
+    code.when(run.row_inside, [&] {
       llvm::Value* value = tiles.read(tile, position);
       window.with_mask(run, position.lanes, [&](llvm::Value* mask) {
-        tiles.code.store(tile.type.element, run.pointer, window.lane_stride(), value, mask);
+        const auto plain = [&] { code.store(element, run.pointer, window.lane_stride(), value, mask); };
+        if (mask != nullptr || !may_stream) return plain();
+        code.when(streams, [&] { code.stream(run.pointer, value); }, plain);
       });
     });
   });

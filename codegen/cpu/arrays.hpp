@@ -24,7 +24,8 @@ Array subarray(Tiles& tiles, const ArrayOp& access);
 
 /// If the array is `unchanging`, a tile that lies wholly within it is read from there, and not copied.
 TilePtr load(Tiles& tiles, const ArrayOp& access, bool unchanging);
-void store(Tiles& tiles, const ArrayOp& access);
+/// With `may_stream`, a store to a large array goes past the caches, which saves reading what it overwrites.
+void store(Tiles& tiles, const ArrayOp& access, bool may_stream);
 
 void gather(Tiles& tiles, const ArrayOp& access, const Tile& result);
 void scatter(Tiles& tiles, const ArrayOp& access);

@@ -101,6 +101,17 @@ void Code::store(ElementType element, llvm::Value* pointer, llvm::Value* stride,
   }
 }
 
+void Code::stream(llvm::Value* pointer, llvm::Value* vector) {
+  const llvm::Align alignment(std::min<std::uint64_t>(vector->getType()->getPrimitiveSizeInBits() / 8, 64));
+  llvm::MDNode* mark = llvm::MDNode::get(getContext(), llvm::ConstantAsMetadata::get(getInt32(1)));
+  CreateAlignedStore(vector, pointer, alignment)->setMetadata(llvm::LLVMContext::MD_nontemporal, mark);
+  has_streamed_ = true;
+}
+
+void Code::finish_streaming() {
+  if (has_streamed_) CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
+}
+
 llvm::Value* Code::gather(ElementType element, llvm::Value* pointers, llvm::Value* mask, llvm::Value* pad) {
   if (const int lanes = lanes_in(pointers); lanes > 1) {
     return from_memory(element, CreateMaskedGather(type_of(in_memory(element), lanes), pointers, alignment_of(element),

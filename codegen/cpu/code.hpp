@@ -45,6 +45,9 @@ class Code : public llvm::IRBuilder<>, private Elementwise {
                     llvm::Value* mask = nullptr, llvm::Value* pad = nullptr);
   void store(ir::ElementType element, llvm::Value* pointer, llvm::Value* stride, llvm::Value* value,
              llvm::Value* mask = nullptr);
+  /// A non-temporal store of an aligned vector. Other threads may not see it before `finish_streaming`.
+  void stream(llvm::Value* pointer, llvm::Value* vector);
+  void finish_streaming();
   llvm::Value* gather(ir::ElementType element, llvm::Value* pointers, llvm::Value* mask = nullptr,
                       llvm::Value* pad = nullptr);
   void scatter(ir::ElementType element, llvm::Value* pointers, llvm::Value* value, llvm::Value* mask);
@@ -65,6 +68,8 @@ class Code : public llvm::IRBuilder<>, private Elementwise {
   /// In memory, a `bool` is a byte.
   llvm::Value* to_memory(llvm::Value* value);
   llvm::Value* from_memory(ir::ElementType element, llvm::Value* value);
+
+  bool has_streamed_ = false;
 };
 
 /// A value that changes as the program runs. LLVM's first pass makes a register of it.

@@ -65,6 +65,16 @@ class Slot {
   llvm::Value* other_ = nullptr;
 };
 
+/// The arrays that nothing reads before the kernel ends: not this block, and no other after an atomic.
+std::vector<bool> only_written_parameters(const ir::Function& function) {
+  std::vector<bool> only_written(function.parameters.size(), function.launch_facts.disjoint);
+  ir::walk(function.body, [&](const ir::Op& op) {
+    if (op.is(ir::trait::reads)) only_written[ir::parameter_of(op.operands[0])] = false;
+    if (op.is(ir::trait::atomic)) only_written.assign(only_written.size(), false);
+  });
+  return only_written;
+}
+
 class KernelEmitter {
  public:
   KernelEmitter(const ir::Function& function, const Host& host, llvm::Function& entry, runtime::LaunchPlan& plan)
@@ -93,6 +103,7 @@ class KernelEmitter {
       code_.CreateBr(block_end_);
       code_.SetInsertPoint(block_end_);
     });
+    code_.finish_streaming();
     code_.CreateRetVoid();
     plan_.workspace_bytes = tiles_.workspace_bytes();
   }
@@ -202,7 +213,7 @@ class KernelEmitter {
       case Opcode::extent: return define(op.result(), access.array.extents[op.axis()]);
       case Opcode::subarray: arrays_[op.result()] = subarray(tiles_, access); return;
       case Opcode::load: return define(op.result(), load(tiles_, access, effects_.is_unchanging(op.operands[0])));
-      case Opcode::store: return store(tiles_, access);
+      case Opcode::store: return store(tiles_, access, only_written_[ir::parameter_of(op.operands[0])]);
       case Opcode::scatter: return scatter(tiles_, access);
       default:
         return produce(
@@ -348,6 +359,7 @@ class KernelEmitter {
   Tiles tiles_{code_};
   Fusion fusion_;
   ir::Effects effects_;
+  std::vector<bool> only_written_ = only_written_parameters(function_);
 
   std::vector<TilePtr> values_;
   std::vector<TilePtr> destinations_;

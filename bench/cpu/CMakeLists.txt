@@ -1,0 +1,12 @@
+find_package(OpenMP COMPONENTS CXX QUIET)
+find_library(TILERY_OPENBLAS openblas)
+find_path(TILERY_OPENBLAS_INCLUDE_DIR openblas_config.h PATH_SUFFIXES openblas)
+if(NOT OpenMP_CXX_FOUND OR NOT TILERY_OPENBLAS OR NOT TILERY_OPENBLAS_INCLUDE_DIR)
+  message(STATUS "tilery_cpu_benchmark is left out: it needs OpenMP and OpenBLAS (libopenblas-dev)")
+  return()
+endif()
+
+add_executable(tilery_cpu_benchmark main.cpp loops.cpp)
+target_include_directories(tilery_cpu_benchmark SYSTEM PRIVATE ${TILERY_OPENBLAS_INCLUDE_DIR})
+target_link_libraries(tilery_cpu_benchmark PRIVATE tilery::tilery fmt::fmt OpenMP::OpenMP_CXX ${TILERY_OPENBLAS})
+set_source_files_properties(loops.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffast-math")

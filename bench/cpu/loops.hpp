@@ -1,0 +1,13 @@
+// What a C++ programmer would write without Tilery: plain OpenMP loops, built with -O3 -march=native -ffast-math.
+#pragma once
+
+#include <cstdint>
+
+namespace loops {
+
+void add(const float* a, const float* b, float* out, std::int64_t size);
+void softmax(const float* x, float* y, std::int64_t rows, std::int64_t columns);
+void layer_norm(const float* x, const float* weight, const float* bias, float* y, std::int64_t rows,
+                std::int64_t columns);
+
+}  // namespace loops

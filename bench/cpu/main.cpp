@@ -1,0 +1,143 @@
+// Times plain Tilery kernels on the CPU beside OpenMP loops and OpenBLAS, on the same arrays and as many threads.
+#include <cblas.h>
+#include <fmt/core.h>
+#include <omp.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <functional>
+#include <random>
+#include <thread>
+
+#include <tilery/tilery.hpp>
+
+#include "loops.hpp"
+
+namespace tl = tilery;
+
+namespace {
+
+constexpr auto add = [](auto a, auto b, auto out, int width) {
+  auto i = tl::block(0);
+  tl::store(out, {i}, tl::load(a, {i}, {width}) + tl::load(b, {i}, {width}));
+};
+
+constexpr auto softmax = [](auto x, auto y, int columns) {
+  auto row = tl::load(x, {tl::block(0), 0}, {1, columns});
+  auto e = tl::exp(row - tl::max(row, 1, tl::keep_dims));
+  tl::store(y, {tl::block(0), 0}, e / tl::sum(e, 1, tl::keep_dims));
+};
+
+constexpr auto layer_norm = [](auto x, auto weight, auto bias, auto y, int columns) {
+  auto row = tl::load(x, {tl::block(0), 0}, {1, columns});
+  auto centred = row - tl::sum(row) / columns;
+  auto scale = tl::rsqrt(tl::sum(centred * centred) / columns + 1e-5F);
+  tl::store(y, {tl::block(0), 0}, centred * scale * tl::load(weight, {0}, {columns}) + tl::load(bias, {0}, {columns}));
+};
+
+constexpr auto matmul = [](auto a, auto b, auto c, int m, int n, int k) {
+  auto i = tl::block(0);
+  auto j = tl::block(1);
+  auto sum = tl::zeros<float>({m, n});
+  for (auto p : tl::range(tl::cdiv(a.extent(1), k)))
+    sum = tl::mma(tl::load(a, {i, p}, {m, k}), tl::load(b, {p, j}, {k, n}), sum);
+  tl::store(c, {i, j}, sum);
+};
+
+using Matrix = tl::Tensor<float, 2>;
+
+Matrix random_matrix(int rows, int columns, unsigned seed) {
+  Matrix matrix({rows, columns}, tl::Device::cpu());
+  std::minstd_rand random(seed);
+  std::generate_n(matrix.data(), matrix.size(), [&] { return std::uniform_real_distribution(-2.0F, 2.0F)(random); });
+  return matrix;
+}
+
+/// The shortest of many calls. The pause first lets the other side's threads stop spinning.
+double best_seconds(const std::function<void()>& call) {
+  using Clock = std::chrono::steady_clock;
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  std::chrono::duration<double> best = std::chrono::hours(1);
+  for (const auto end = Clock::now() + std::chrono::milliseconds(150); Clock::now() < end;) {
+    const auto start = Clock::now();
+    call();
+    best = std::min<std::chrono::duration<double>>(best, Clock::now() - start);
+  }
+  return best.count();
+}
+
+/// Both sides write `out`.
+void compare(const std::string& name, Matrix& out, const std::function<void()>& ours,
+             const std::function<void()>& theirs) {
+  const auto ours_finished = [&] {
+    ours();
+    tl::synchronize();
+  };
+  theirs();
+  const std::vector<float> expected = tl::to_host(out);
+  tl::fill(out, NAN);
+  ours_finished();
+  const auto close = [](float a, float b) { return std::abs(a - b) <= 1e-3F * (1 + std::abs(a)); };
+  if (!std::equal(expected.begin(), expected.end(), out.data(), close)) throw tl::Error(name + " gives wrong results");
+
+  double our_time = INFINITY;
+  double their_time = INFINITY;
+  for (int round = 0; round < 3; ++round) {
+    our_time = std::min(our_time, best_seconds(ours_finished));
+    their_time = std::min(their_time, best_seconds(theirs));
+  }
+  fmt::print("{:<26}{:>12.1f}{:>12.1f}{:>8.2f}\n", name, 1e6 * our_time, 1e6 * their_time, their_time / our_time);
+}
+
+void compare_rows(int rows, int columns) {
+  const Matrix x = random_matrix(rows, columns, 1);
+  const Matrix other = random_matrix(rows, columns, 2);
+  Matrix y({rows, columns}, tl::Device::cpu());
+  const std::string shape = fmt::format(" {} x {}", rows, columns);
+  compare(
+      "add" + shape, y,
+      [&] {
+        tl::launch(add, {tl::cdiv(x.size(), 1024)}, x.reshape({-1}), other.reshape({-1}), y.reshape({-1}),
+                   tl::constant(1024));
+      },
+      [&] { loops::add(x.data(), other.data(), y.data(), x.size()); });
+  compare(
+      "softmax" + shape, y, [&] { tl::launch(softmax, {rows}, x, y, tl::constant(columns)); },
+      [&] { loops::softmax(x.data(), y.data(), rows, columns); });
+  compare(
+      "layer norm" + shape, y, [&] { tl::launch(layer_norm, {rows}, x, other[0], other[1], y, tl::constant(columns)); },
+      [&] { loops::layer_norm(x.data(), other[0].data(), other[1].data(), y.data(), rows, columns); });
+}
+
+void compare_matmul(int size, int m, int n, int k) {
+  const Matrix a = random_matrix(size, size, 1);
+  const Matrix b = random_matrix(size, size, 2);
+  Matrix c({size, size}, tl::Device::cpu());
+  compare(
+      fmt::format("matmul {}, {}x{}x{}", size, m, n, k), c,
+      [&] { tl::launch(matmul, {size / m, size / n}, a, b, c, tl::constant(m), tl::constant(n), tl::constant(k)); },
+      [&] {
+        cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, size, size, size, 1, a.data(), size, b.data(), size, 0,
+                    c.data(), size);
+      });
+}
+
+}  // namespace
+
+int main() try {
+  setenv("TILERY_DEVICE", "cpu", 1);
+  const int threads = tl::Device::cpu().multiprocessors();
+  omp_set_num_threads(threads);
+  openblas_set_num_threads(threads);
+  fmt::print("{}, {} threads; OpenBLAS's kernels are for {}\n", tl::Device::cpu().name(), threads,
+             openblas_get_corename());
+  fmt::print("{:<26}{:>12}{:>12}{:>8}\n", "case", "Tilery, us", "other, us", "ratio");
+  compare_rows(4096, 4096);
+  compare_rows(1024, 781);
+  compare_matmul(1024, 128, 128, 64);
+  compare_matmul(1024, 256, 256, 128);
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}
