@@ -1,0 +1,18 @@
+add_executable(tilery_random_kernels generator.cpp loops.cpp main.cpp memory.cpp operations.cpp run.cpp script.cpp)
+target_include_directories(tilery_random_kernels PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(tilery_random_kernels PRIVATE tilery::tilery fmt::fmt ${CMAKE_DL_LIBS})
+# Only filling and comparing the arrays takes any time here.
+set_source_files_properties(generator.cpp loops.cpp memory.cpp operations.cpp script.cpp PROPERTIES COMPILE_OPTIONS -O0)
+add_dependencies(tilery_random_kernels tilery_simulator)
+
+function(tilery_random_test capability seeds)
+  add_test(NAME random_${capability} COMMAND tilery_random_kernels --seeds ${seeds})
+  set(environment TILERY_DEVICE=cuda TILERY_CACHE_MIB=0 TILERY_SIMULATOR_CAPABILITY=${capability}
+                  LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/simulator)
+  set_tests_properties(random_${capability} PROPERTIES ENVIRONMENT "${environment}")
+endfunction()
+
+if(TARGET tilery_gpu)
+  tilery_random_test(9.0 0:150)
+  tilery_random_test(8.0 150:50)
+endif()

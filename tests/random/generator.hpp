@@ -1,0 +1,106 @@
+// Writes random kernels whose results do not depend on the device, so that they can be compared bit for bit.
+//
+// Whatever may be rounded in another order (sums, `mma`, a product that may fuse with a sum, floating atomics) is given
+// small integers. Math functions, and products of any floats, go straight to an output that states their error bound.
+// Blocks write to places of their own, except through atomics that commute.
+#pragma once
+
+#include <optional>
+
+#include "tests/random/dice.hpp"
+#include "tests/random/script.hpp"
+
+namespace tilery::fuzz {
+
+class Generator {
+ public:
+  explicit Generator(const Recipe& recipe);
+
+  Program finish() && { return std::move(s_.program); }
+
+ private:
+  struct Known {
+    Var var;
+    /// Names the statement that made it, whatever comes before that.
+    std::uint64_t key;
+    bool used = false;
+  };
+
+  /// A writable array that belongs to one block, with others that overlap it.
+  struct Scratch {
+    Vars views;
+    Extents tile;
+  };
+
+  // Choosing (generator.cpp).
+  void statements(const std::vector<Recipe>& body);
+  /// What the body made and nothing used is stored, and is then out of scope.
+  Vars in_scope(const std::vector<Recipe>& body, const Vars& arguments, const std::function<Vars()>& last);
+  void keep(const Var& var);
+  std::optional<Var> choose(const std::function<bool(const Var&)>& suits);
+  ElementType any_type();
+  ElementType computable_type();
+  ElementType number_type();
+  Extents any_shape(std::int64_t most_elements = 2048);
+  /// A tile that exists, or a new one, of at least this rank, in a type that can be computed with.
+  Var tile(int least_rank = 0);
+  /// One that broadcasts to the shape.
+  Var operand(ElementType type, const Extents& shape);
+  Var exactly(ElementType type, const Extents& shape) { return s_.full(type, shape, operand(type, shape)); }
+  Var condition(const Extents& shape);
+  /// A scalar that is mostly from 0 to 2.
+  Var small_index();
+  /// Integers from the tile's values, up to `tame_bound` in magnitude.
+  Var tamed(const Var& x, ElementType type);
+
+  // Arrays (memory.cpp).
+  Argument lay_out(ElementType type, const Extents& extents, Contents contents, bool is_const, int percent_plain = 55);
+  Var input(ElementType type, const Extents& shape, Contents contents = Contents::wild);
+  void output(const Var& x, int ulps = 0);
+  Var own_array(ElementType type, Extents extents, Contents contents);
+  Vars scattered_indices(const Var& array, const Extents& shape);
+  Vars distinct_indices(const Var& array, const Extents& shape);
+  void load();
+  void store();
+  void gather();
+  void scatter();
+  void atomic();
+  void use_scratch();
+
+  // Operations on tiles (operations.cpp).
+  void arithmetic();
+  void compare();
+  void convert();
+  void approximate();
+  void make();
+  void rearrange();
+  void cut();
+  void reduce();
+  void combine();
+  void sort();
+  void debug();
+
+  // Control flow and products (loops.cpp).
+  void loop();
+  void branch();
+  void leave();
+  ElementType factor_type();
+  void product();
+  Var matrix(ElementType type, const Extents& extents, bool is_const);
+  void matmul();
+  void attention();
+  void wide_row();
+
+  Script s_;
+  Dice dice_;
+  const Recipe* statement_ = nullptr;
+  int made_ = 0;
+  /// The block's number in the whole grid.
+  Var block_;
+  std::int64_t blocks_ = 1;
+  std::vector<Known> known_;
+  std::vector<Scratch> scratch_;
+  Vars counters_;
+};
+
+}  // namespace tilery::fuzz

@@ -1,0 +1,275 @@
+// Statements that compute on tiles.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "tests/random/generator.hpp"
+
+namespace tilery::fuzz {
+namespace {
+
+using detail::Reduction;
+using detail::Ref;
+using enum ElementType;
+
+/// Composes maps x -> a x + b, which does not commute. Integers wrap, so it is associative.
+template <class T>
+void compose(const void* /*function*/, const Ref* earlier, const Ref* later, Ref* combined) {
+  combined[0] = (Tile<T>(earlier[0]) * Tile<T>(later[0])).ref();
+  combined[1] = (Tile<T>(earlier[1]) * Tile<T>(later[0]) + Tile<T>(later[1])).ref();
+}
+
+/// The last flagged value, with whether there was one.
+void last_flagged(const void* /*function*/, const Ref* earlier, const Ref* later, Ref* combined) {
+  combined[0] = (Tile<bool>(earlier[0]) || Tile<bool>(later[0])).ref();
+  combined[1] = where(Tile<bool>(later[0]), Tile<tilery::f16>(later[1]), Tile<tilery::f16>(earlier[1])).ref();
+}
+
+}  // namespace
+
+void Generator::arithmetic() {
+  const Var x = tile();
+  const auto other = [&] {
+    return dice_.percent(25) && x.type != boolean ? Var(dice_.pick({0, 1, 2, 3, 7, 8, 100})) : operand(x.type, x.shape);
+  };
+  if (dice_.percent(12)) return keep(s_.where(condition(x.shape), x, other()));
+  if (x.type == boolean)
+    return keep(dice_.percent(25) ? s_.apply("not", {x})
+                                  : s_.apply(dice_.pick({"operator&", "operator|", "operator^"}), {x, other()}));
+  if (is_float(x.type)) {
+    const int kind = dice_.below(10);
+    if (kind < 3) return keep(s_.apply(dice_.pick({"neg", "abs", "floor", "ceil", "round", "trunc", "sqrt"}), {x}));
+    if (kind == 3) return keep(s_.apply("operator*", {tamed(x, x.type), tamed(operand(i32, x.shape), x.type)}));
+    if (kind == 4) return keep(s_.apply("fma", {x, other(), other()}));
+    const char* name = dice_.pick({"operator+", "operator+", "operator-", "operator/", "operator%", "minimum",
+                                   "maximum", "fmin", "fmax", "floor_mod"});
+    return keep(s_.apply(name, {x, other()}));
+  }
+  switch (dice_.below(8)) {
+    case 0: return keep(s_.apply(dice_.pick({"neg", "abs", "not"}), {x}));
+    case 1: {
+      const Var amount = s_.apply("operator&", {s_.cast(other(), x.type), 8 * detail::size_of(x.type) - 1});
+      return keep(s_.apply(dice_.pick({"operator<<", "operator>>"}), {x, amount}));
+    }
+    case 2:
+    case 3: {
+      const Var any = s_.cast(other(), x.type);
+      const Var divisor = s_.where(s_.apply("operator==", {any, 0}), 5, any);
+      return keep(s_.apply(dice_.pick({"operator/", "operator%", "cdiv", "floor_div", "floor_mod"}), {x, divisor}));
+    }
+    default:
+      const char* name = dice_.pick({"operator+", "operator-", "operator*", "operator&", "operator|", "operator^",
+                                     "minimum", "maximum", "mul_hi"});
+      return keep(s_.apply(name, {x, other()}));
+  }
+}
+
+void Generator::compare() {
+  const Var x = tile();
+  if (dice_.percent(15)) return keep(s_.apply(dice_.pick({"isnan", "isinf"}), {x}));
+  const char* name = dice_.pick({"operator==", "operator!=", "operator<", "operator<=", "operator>", "operator>="});
+  keep(s_.apply(name,
+                {x, dice_.percent(30) && x.type != boolean ? dice_.pick({0, 1, 3, 100}) : operand(x.type, x.shape)}));
+}
+
+void Generator::convert() {
+  Var x = tile();
+  const ElementType type = any_type();
+  if (detail::size_of(type) != detail::size_of(x.type) || type == boolean || x.type == boolean || type == tf32)
+    return keep(s_.cast(x, type));
+  // Devices differ in the bits of a NaN.
+  if (is_float(x.type)) x = s_.where(s_.apply("isnan", {x}), 1, x);
+  keep(s_.value("bitcast", type, x.shape, {x}, "",
+                [=](const Traced& t) { return detail::bitcast(t.ref(), type, t.where); }));
+}
+
+void Generator::approximate() {
+  // The sums of CUDA's bounds and the CPU's, in ulps, for the worse of `float` and `double`.
+  const auto [name, ulps] = dice_.pick<std::pair<const char*, int>>({
+      {"exp", 3},
+      {"exp2", 3},
+      {"expm1", 2},
+      {"log", 2},
+      {"log2", 2},
+      {"log1p", 2},
+      {"sin", 3},
+      {"cos", 3},
+      {"tan", 5},
+      {"sinh", 4},
+      {"cosh", 3},
+      {"tanh", 3},
+      {"erf", 3},
+      {"rsqrt", 4},
+      {"pow", 5},
+      {"atan2", 4},
+      {"operator*", 0},
+      {"operator*", 0},
+  });
+  const Var source = tile();
+  Vars operands = {s_.cast(source, is_float(source.type) ? source.type : dice_.pick({f16, bf16, f32, f32, f64}))};
+  const std::string_view text = name;
+  if (text == "pow" || text == "atan2" || text == "operator*")
+    operands.push_back(operand(operands[0].type, source.shape));
+  output(s_.apply(name, operands), detail::size_of(operands[0].type) == 2 ? std::min(ulps, 1) : ulps);
+}
+
+void Generator::make() {
+  const Extents shape = dice_.percent(50) ? any_shape() : tile(1).shape;
+  const Var counters = s_.apply("operator+", {s_.iota(shape, dice_.below(std::ssize(shape))), small_index()});
+  const int kind = dice_.below(5);
+  if (kind == 0) return keep(s_.full(computable_type(), shape, dice_.below(2)));
+  if (kind < 3) {
+    const Var scaled = s_.apply("operator*", {counters, dice_.pick({1, -1, 4, 1000, 1 << 24})});
+    return keep(s_.apply("operator+", {scaled, s_.iota(shape, dice_.below(std::ssize(shape)))}));
+  }
+  const ElementType type = kind == 3 ? dice_.pick({f16, bf16, f32, f64}) : dice_.pick({u8, i32, i64});
+  keep(s_.value(kind == 3 ? "uniform" : "integers", type, counters.shape, {block_, counters, dice_.below(3)}, "",
+                [=](const Traced& t) {
+                  const detail::Draw draw{t.operands[0], t.operands[1], t.operands[2]};
+                  return kind == 3 ? detail::random_real(detail::Distribution::uniform, type, draw, t.where)
+                                   : detail::random_integers(type, draw, 3, 100, t.where);
+                }));
+}
+
+void Generator::rearrange() {
+  const Var x = tile(1);
+  const int kind = dice_.below(10);
+  if (kind < 4) return keep(s_.permute(x, dice_.permutation(x.rank())));
+  if (kind < 8) {
+    // Deals the prime factors out to new axes.
+    Extents shape(dice_.between(1, 4), 1);
+    for (std::int64_t rest = size_of(x.shape), factor = 2; rest > 1; ++factor) {
+      for (; rest % factor == 0; rest /= factor) shape[dice_.below(std::ssize(shape))] *= factor;
+    }
+    return keep(s_.reshape(x, shape));
+  }
+  Extents shape = x.shape;
+  if (x.rank() < 4) shape.insert(shape.begin() + dice_.below(x.rank() + 1), 1);
+  const Var expanded = s_.reshape(x, shape);
+  for (std::int64_t& extent : shape) {
+    if (extent == 1 && size_of(shape) <= 512) extent = dice_.pick({2, 3, 8, 17});
+  }
+  keep(s_.full(x.type, shape, expanded));
+}
+
+void Generator::cut() {
+  const Var x = tile(1);
+  const int axis = dice_.below(x.rank());
+  const std::int64_t extent = x.shape[axis];
+  Extents shape = x.shape;
+  shape[axis] = dice_.percent(50) ? std::max<std::int64_t>(extent >> dice_.below(3), 1) : 1 + dice_.below(extent);
+  const int kind = dice_.below(6);
+  if (kind < 2) {
+    const int step = dice_.pick({1, 1, 1, 2, 3, -1});
+    const std::int64_t first =
+        dice_.percent(50) ? dice_.pick<std::int64_t>({0, extent - shape[axis]}) : dice_.below(extent - shape[axis] + 1);
+    const std::int64_t begin = step > 0 ? first : first + shape[axis] - 1;
+    const std::int64_t end = step > 0 ? first + shape[axis] : first - 1;
+    shape[axis] = cdiv(shape[axis], std::abs(step));
+    return keep(s_.value("slice", x.type, shape, {x}, to_text({axis, begin, end, step}),
+                         [=](const Traced& t) { return detail::slice(t.ref(), axis, begin, end, step, t.where); }));
+  }
+  if (kind == 2 && size_of(x.shape) <= 4096) {
+    Vars parts = {x, exactly(x.type, shape)};
+    if (dice_.percent(50)) std::swap(parts[0], parts[1]);
+    shape[axis] += extent;
+    return keep(s_.value("concat", x.type, shape, parts, std::to_string(axis),
+                         [=](const Traced& t) { return detail::concat(t.operands, axis, t.where); }));
+  }
+  if (kind == 3) {
+    const Var indices = s_.apply("operator%", {exactly(i32, shape), extent + 1});
+    return keep(s_.value("take_along_axis", x.type, shape, {x, indices}, std::to_string(axis), [=](const Traced& t) {
+      return detail::take_along_axis(t.ref(), t.operands[1], axis, t.where);
+    }));
+  }
+  Vars operands = {x, kind == 4 ? 0 : exactly(x.type, shape)};
+  for (int i = 0; i < x.rank(); ++i) operands.push_back(i == axis ? small_index() : 0);
+  keep(s_.value(kind == 4 ? "extract" : "insert", x.type, kind == 4 ? shape : x.shape, operands, "",
+                [=](const Traced& t) {
+                  return kind == 4 ? detail::extract(t.ref(), t.indices(2), shape, t.where)
+                                   : detail::insert(t.ref(), t.indices(2), t.ref(1), t.where);
+                }));
+}
+
+void Generator::reduce() {
+  using enum Reduction;
+  Var x = tile(1);
+  const int axis = dice_.below(x.rank());
+  Reduction kind = dice_.pick({sum, sum, sum, prod, min, max, max, argmin, argmax, any, all});
+  if (kind == prod && (is_float(x.type) || x.type == boolean)) kind = sum;
+  if (kind == sum && is_float(x.type)) x = tamed(x, x.type);
+  if ((kind == sum || kind == prod) && dice_.percent(35)) {
+    const bool backwards = dice_.percent(30);
+    return keep(s_.value(kind == sum ? "cumsum" : "cumprod", x.type == boolean ? i64 : x.type, x.shape, {x},
+                         to_text({axis, backwards ? 1 : 0}),
+                         [=](const Traced& t) { return detail::scan(kind, t.ref(), axis, backwards, t.where); }));
+  }
+  const Var reduced = s_.reduce(kind, x, axis);
+  Extents dropped = x.shape;
+  dropped.erase(dropped.begin() + axis);
+  if (dice_.percent(20)) {
+    return keep(s_.value("over the whole tile, the same", reduced.type, {}, {x}, "",
+                         [=](const Traced& t) { return detail::reduce(kind, t.ref(), std::nullopt, false, t.where); }));
+  }
+  keep(dice_.percent(60) ? reduced : s_.reshape(reduced, dropped));
+}
+
+void Generator::combine() {
+  const Var x = tile(1);
+  const int axis = dice_.below(x.rank());
+  const ElementType type = dice_.pick({u8, i32, i32, i64, f16});
+  const Var first =
+      type == f16 ? s_.full(boolean, x.shape, condition(x.shape)) : s_.apply("operator|", {exactly(type, x.shape), 1});
+  const auto function = type == f16   ? last_flagged
+                        : type == u8  ? compose<std::uint8_t>
+                        : type == i32 ? compose<std::int32_t>
+                                      : compose<std::int64_t>;
+  const bool scans = dice_.percent(55);
+  const bool flag = !scans || dice_.percent(40);
+  Extents shape = x.shape;
+  if (!scans) shape[axis] = 1;
+  const Vars results = {s_.declare(first.type, shape), s_.declare(type, shape)};
+  s_.step(scans ? "scan" : "reduce", results, {first, s_.cast(x, type)}, to_text({axis, flag ? 1 : 0}),
+          [=](const Traced& t) {
+            std::vector<Ref> refs = {t.ref(0), t.ref(1)};
+            if (scans) detail::scan(refs, axis, {nullptr, function}, flag, t.where);
+            if (!scans) detail::reduce(refs, axis, {nullptr, function}, flag, t.where);
+            return refs;
+          });
+  keep(results[1]);
+}
+
+void Generator::sort() {
+  Var x = tile(1);
+  if (size_of(x.shape) > 2048) x = input(x.type, any_shape());
+  const int axis = dice_.below(x.rank());
+  if (dice_.percent(50)) {
+    const bool falling = dice_.percent(50);
+    return keep(s_.value("sort", x.type, x.shape, {x}, to_text({axis, falling ? 1 : 0}),
+                         [=](const Traced& t) { return detail::sort(t.ref(), axis, falling, t.where); }));
+  }
+  Extents shape = x.shape;
+  shape[axis] = 1 + dice_.below(shape[axis]);
+  const Vars results = s_.step("top_k", {s_.declare(x.type, shape), s_.declare(i64, shape)}, {x}, std::to_string(axis),
+                               [=](const Traced& t) {
+                                 const auto refs = detail::top_k(t.ref(), shape[axis], axis, t.where);
+                                 return std::vector(refs.begin(), refs.end());
+                               });
+  for (const Var& result : results) keep(result);
+}
+
+/// A check that holds and a print that never runs, which must still compile and leave the rest alone.
+void Generator::debug() {
+  const Var x = tile();
+  const Var never = s_.apply("operator>", {s_.scalar_argument(0), 0});
+  const Var holds = s_.apply("not", {s_.apply("operator&", {s_.apply("operator==", {x, x}), never})});
+  s_.effect("check", {holds}, "", [](const Traced& t) { check(t.condition(0), "cannot fail", t.where); });
+  const auto print = [&] {
+    s_.effect("print", {x}, "", [](const Traced& t) { detail::print({"x = {}", t.where}, {t.operands[0]}); });
+    return Vars();
+  };
+  if (size_of(x.shape) <= 1024) s_.branch(never, {}, print, {});
+  keep(x);
+}
+
+}  // namespace tilery::fuzz

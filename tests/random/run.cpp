@@ -1,0 +1,219 @@
+#include "tests/random/run.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <cmath>
+#include <cstring>
+#include <deque>
+
+#include <tilery/tilery.hpp>
+
+#include "tests/random/dice.hpp"
+#include "tests/simulator/control.hpp"
+
+namespace tilery::fuzz {
+namespace {
+
+using Bytes = std::vector<std::uint8_t>;
+
+/// Calls `visit` with a zero of a floating type.
+template <class Visit>
+auto with_float_type(ElementType type, Visit visit) {
+  switch (type) {
+    case ElementType::f8e4m3: return visit(f8e4m3());
+    case ElementType::f8e5m2: return visit(f8e5m2());
+    case ElementType::f16: return visit(f16());
+    case ElementType::bf16: return visit(bf16());
+    case ElementType::tf32: return visit(tf32());
+    case ElementType::f32: return visit(0.0F);
+    default: return visit(0.0);
+  }
+}
+
+std::uint64_t encode(ElementType type, double value) {
+  if (!is_float(type)) return static_cast<std::int64_t>(is_signed(type) ? value : std::abs(value));
+  return with_float_type(type, [&]<class T>(T) {
+    const auto element = static_cast<T>(value);
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &element, sizeof element);
+    return bits;
+  });
+}
+
+double decode(ElementType type, std::uint64_t bits) {
+  return with_float_type(type, [&]<class T>(T element) {
+    std::memcpy(static_cast<void*>(&element), &bits, sizeof element);
+    return static_cast<double>(element);
+  });
+}
+
+std::uint64_t random_element(const Buffer& buffer, Dice& dice) {
+  const ElementType type = buffer.element;
+  if (type == ElementType::boolean) return dice.below(2);
+  if (buffer.contents == Contents::tame) return encode(type, dice.between(-tame_bound, tame_bound));
+  const int kind = dice.below(100);
+  const std::uint64_t top = std::uint64_t{1} << (8 * size_of(type) - 1);
+  if (kind < 40) return encode(type, dice.between(-9, 9));
+  if (!is_float(type))
+    return kind < 70   ? encode(type, dice.between(-999, 999))
+           : kind < 76 ? dice.pick({top, top - 1, ~std::uint64_t{0}})
+                       : dice.bits();
+  // In most buffers NaN is rare enough for a reduction to give a number.
+  if (kind < 90 || buffer.seed % 4 != 0)
+    return encode(type, std::ldexp(dice.between(-1'000'000, 1'000'000) / 999'983.0, dice.between(-8, 10)));
+  if (kind < 94 || type == ElementType::tf32)
+    return encode(type, dice.pick<double>({-0.0, INFINITY, -INFINITY, NAN, 0.5, 2.5}));
+  return dice.bits() >> (dice.percent(20) ? 64 - 5 : 0);
+}
+
+Bytes initial_bytes(const Buffer& buffer) {
+  Dice dice(buffer.seed);
+  const int size = size_of(buffer.element);
+  Bytes bytes(buffer.size * size);
+  for (std::int64_t i = 0; i < buffer.size; ++i) {
+    const std::uint64_t bits = random_element(buffer, dice);
+    std::memcpy(&bytes[i * size], &bits, size);
+  }
+  return bytes;
+}
+
+/// A kernel's closure is a pointer to one of these.
+struct Closure {
+  const Program& program;
+  bool optimised;
+};
+
+void trace(const std::uint64_t* closure, const std::uint64_t* /*constants*/) {
+  const auto& [program, optimised] = *std::bit_cast<const Closure*>(*closure);
+  if (!optimised) detail::skip_optimisation();
+  Frame frame(program.values);
+  for (int i = 0; const Argument& argument : program.arguments) {
+    frame[argument.value] = argument.buffer < 0 ? detail::scalar_parameter(i++) : detail::array_parameter(i++);
+  }
+  for (const Step& step : program.steps) step(frame);
+}
+
+/// Does at run time what `compile` and `Kernel` do at compile time, since the arguments' types are not known until
+/// then.
+class DynamicKernel : detail::AnyKernel {
+ public:
+  DynamicKernel(const Program& program, bool optimised, std::deque<Tensor<std::uint8_t, 1>>& buffers, Device device)
+      : closure_{program, optimised} {
+    for (const Argument& argument : program.arguments) add(argument, buffers, device);
+    definition_ = {{parameters_, positions_, {}, summaries_.size(), words_.size()}, "random", trace};
+    call_.words = words_.data();
+    call_.arrays = summaries_.data();
+    const auto closure = std::bit_cast<std::uint64_t>(&closure_);
+    static_cast<AnyKernel&>(*this) = detail::compile_for(nullptr, definition_, {&closure, 1}, call_).kernel;
+  }
+
+  void operator()(const Grid& grid, const Stream& stream) const { launch(call_, grid, stream); }
+
+ private:
+  void add(const Argument& argument, std::deque<Tensor<std::uint8_t, 1>>& buffers, Device device) {
+    const auto rank = static_cast<std::uint8_t>(argument.extents.size());
+    parameters_.push_back({argument.element, argument.buffer >= 0, argument.is_const, rank});
+    positions_.push_back(parameters_.size());
+    if (argument.buffer < 0) return words_.push_back(argument.scalar);
+    const int size = size_of(argument.element);
+    detail::AnyView view{buffers[argument.buffer].data() + argument.offset * size, size, rank,
+                         detail::flag::on(device)};
+    std::ranges::copy(argument.extents, view.extents.begin());
+    std::ranges::copy(argument.strides, view.strides.begin());
+    words_.push_back(std::bit_cast<std::uint64_t>(view.data));
+    words_.insert(words_.end(), argument.extents.begin(), argument.extents.end());
+    words_.insert(words_.end(), argument.strides.begin(), argument.strides.end());
+    call_.flags |= summaries_.emplace_back(detail::summarise(view)).flags;
+  }
+
+  Closure closure_;
+  std::vector<detail::Parameter> parameters_;
+  std::vector<std::uint16_t> positions_;
+  std::vector<std::uint64_t> words_ = std::vector<std::uint64_t>(detail::header_words);
+  std::vector<detail::ArraySummary> summaries_;
+  detail::Definition definition_;
+  detail::Call call_;
+};
+
+std::vector<Bytes> run(const Program& program, std::vector<Bytes> contents, Device device, bool optimised) {
+  std::deque<Tensor<std::uint8_t, 1>> buffers;
+  for (const Bytes& bytes : contents) buffers.push_back(to_device(bytes, device));
+  const Stream stream = Stream::create(device);
+  const DynamicKernel kernel(program, optimised, buffers, device);
+  kernel({program.grid[0], program.grid[1], program.grid[2]}, stream);
+  stream.synchronize();
+  for (std::size_t i = 0; i < buffers.size(); ++i) contents[i] = to_host(buffers[i], stream);
+  return contents;
+}
+
+bool agree(const Buffer& buffer, std::uint64_t a, std::uint64_t b) {
+  if (a == b || !is_float(buffer.element)) return a == b;
+  const double x = decode(buffer.element, a);
+  const double y = decode(buffer.element, b);
+  if (std::isnan(x) || std::isnan(y)) return std::isnan(x) && std::isnan(y);
+  return std::max(a, b) - std::min(a, b) <= static_cast<std::uint64_t>(buffer.ulps);
+}
+
+std::string differences(const Program& program, const std::vector<Bytes>& expected, const std::vector<Bytes>& found) {
+  constexpr int most_shown = 4;
+  std::string text;
+  for (std::size_t number = 0; number < expected.size(); ++number) {
+    if (expected[number] == found[number]) continue;
+    const Buffer& buffer = program.buffers[number];
+    const int size = size_of(buffer.element);
+    const auto show = [&](std::uint64_t bits) {
+      return is_float(buffer.element) ? fmt::format("{} ({:#x})", decode(buffer.element, bits), bits)
+                                      : fmt::format("{:#x}", bits);
+    };
+    int count = 0;
+    for (std::int64_t i = 0; i < buffer.size; ++i) {
+      std::array<std::uint64_t, 2> bits{};
+      std::memcpy(bits.data(), &expected[number][i * size], size);
+      std::memcpy(&bits[1], &found[number][i * size], size);
+      if (agree(buffer, bits[0], bits[1]) || count++ >= most_shown) continue;
+      text += fmt::format("buffer {}, element {}: expected {}, found {}\n", number, i, show(bits[0]), show(bits[1]));
+    }
+    if (count > most_shown) text += fmt::format("buffer {}: {} of {} elements differ\n", number, count, buffer.size);
+  }
+  return text;
+}
+
+/// Makes the device usable after a fault, if it is the simulator's.
+void recover() {
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+  if (driver == nullptr) return;
+  if (void* take = dlsym(driver, "tilery_simulator_take_fault"))
+    reinterpret_cast<decltype(&tilery_simulator_take_fault)>(take)();
+  dlclose(driver);
+}
+
+/// The start of a message, without what changes as a program shrinks.
+std::string gist(std::string message) {
+  std::erase_if(message, [](char c) { return std::isalpha(static_cast<unsigned char>(c)) == 0; });
+  return message.substr(0, 64);
+}
+
+}  // namespace
+
+Disagreement compare_runs(const Program& program, Device device) {
+  std::vector<Bytes> initial;
+  for (const Buffer& buffer : program.buffers) initial.push_back(initial_bytes(buffer));
+  std::string which = "the unoptimised kernel";
+  try {
+    const std::vector<Bytes> expected = run(program, initial, Device::cpu(), false);
+    for (const Device each : {Device::cpu(), device}) {
+      which = to_string(each);
+      const std::string text = differences(program, expected, run(program, initial, each, true));
+      if (!text.empty())
+        return {which, fmt::format("{} differs from the unoptimised kernel on the CPU:\n{}", which, text)};
+      if (device.is_cpu()) break;
+    }
+    return {};
+  } catch (const Error& error) {
+    recover();
+    return {which + gist(error.what()), fmt::format("{} fails: {}\n", which, error.what())};
+  }
+}
+
+}  // namespace tilery::fuzz
