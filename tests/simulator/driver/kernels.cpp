@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "tests/simulator/driver/assemble.hpp"
 #include "tests/simulator/driver/state.hpp"
 #include "tests/simulator/fault.hpp"
 #include "tests/simulator/machine/launch.hpp"
@@ -119,7 +120,9 @@ Launch configure(const Entry& entry, const LaunchConfig& config) {
       launch.cluster = static_cast<int>(attribute.value[0]);
       require(launch.cluster > 0 && (kernel.cluster == 0 || kernel.cluster == launch.cluster),
               Result::invalid_cluster_size);
-    } else if (attribute.id != LaunchAttribute::programmatic_stream_serialization) {
+    } else if (attribute.id == LaunchAttribute::programmatic_stream_serialization) {
+      launch.starts_early = attribute.value[0] != 0;
+    } else {
       fail("unknown launch attribute {}", attribute.id);
     }
   }
@@ -189,6 +192,7 @@ DRIVER_CALL cuLibraryLoadData(Library** result, const char* ptx, const int* opti
         std::ranges::copy(contents, allocation->data);
         return library->globals.emplace_back(allocation->address);
       });
+      if (!driver().settings.ptxas.empty()) assemble(driver().settings.ptxas, *library->module);
     } catch (const Fault& fault) {
       report(fault.what());
       write_error_log(options, values, count, fault.what());

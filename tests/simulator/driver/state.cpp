@@ -43,7 +43,9 @@ Settings::Settings()
       multiprocessors(static_cast<int>(setting("MULTIPROCESSORS", 4))),
       driver_version(static_cast<int>(setting("DRIVER_VERSION", 13000))),
       memory_bytes(static_cast<std::size_t>(setting("MEMORY_MIB", 8192)) << 20),
-      seed(static_cast<std::uint64_t>(setting("SEED", 0))) {}
+      seed(static_cast<std::uint64_t>(setting("SEED", 0))) {
+  if (const char* program = environment("PTXAS")) ptxas = program;
+}
 
 int Settings::shared_bytes_per_block() const {
   if (capability == 90 || capability / 10 == 10) return 227 * 1024;

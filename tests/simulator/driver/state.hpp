@@ -37,6 +37,8 @@ struct Settings {
   int driver_version;
   std::size_t memory_bytes;
   std::uint64_t seed;
+  /// The program that must also accept each module, or empty.
+  std::string ptxas;
 
   [[nodiscard]] int shared_bytes_per_block() const;
 };

@@ -128,10 +128,13 @@ Handler simple(Decoder& d) {
   return Run;
 }
 
-/// Kernels run one after another, so there is nothing to wait for.
+Step follow_previous_kernel(Warp& warp, In /*in*/, Mask /*lanes*/) {
+  warp.cluster().is_early = false;
+  return Step::next;
+}
+
 Handler decode_grid_dependency(Decoder& d) {
-  d.require_any({"wait", "launch_dependents"});
-  return do_nothing;
+  return d.require_any({"wait", "launch_dependents"}) == 0 ? follow_previous_kernel : do_nothing;
 }
 
 }  // namespace

@@ -21,6 +21,9 @@ struct Launch {
   std::size_t dynamic_shared_bytes = 0;
   std::vector<std::byte> parameters;
 
+  /// It is a programmatic dependent, so the previous kernel may still be running.
+  bool starts_early = false;
+
   int device = 0;
   /// How many clusters the device holds at once.
   int resident_clusters = 1;

@@ -36,6 +36,7 @@ Place locate_global(Cluster& cluster, Word address, int bytes, int alignment) {
     }
     grid.last_allocation = nearest;
   }
+  if (cluster.is_early && grid.last_allocation->device >= 0) fail("global access before griddepcontrol.wait");
   return {grid.last_allocation->data + (address - grid.last_allocation->address), &cluster.global_shadow, address};
 }
 

@@ -194,6 +194,8 @@ struct Cluster {
   Shadow global_shadow;
   /// Something changed that a waiting warp may be waiting for.
   bool progressed = false;
+  /// No thread has yet run `griddepcontrol.wait`, and one must.
+  bool is_early = grid->launch.starts_early;
 
   /// Operations that complete on an mbarrier. One lands only when no warp can go on.
   struct InFlight {

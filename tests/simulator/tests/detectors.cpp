@@ -125,6 +125,11 @@ TEST(Detectors, Clusters) {
   plant(body, "barrier.cluster.arrive; barrier.cluster.wait;", "", "has exited", {32, 2, 2});
 }
 
+TEST(Detectors, EarlyStarts) {
+  plant("griddepcontrol.wait; ld.global.b32 %r0, [%mine];", ".wait", ".launch_dependents", "before griddepcontrol.wait",
+        {.starts_early = true});
+}
+
 TEST(Detectors, RegistersThatNobodyGaveUp) {
   // 384 threads start with 168 registers each.
   plant(

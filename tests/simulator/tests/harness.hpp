@@ -69,6 +69,7 @@ struct Shape {
   unsigned threads = 32;
   unsigned blocks = 1;
   unsigned cluster = 1;
+  bool starts_early = false;
 };
 
 struct Outcome {
@@ -106,7 +107,8 @@ inline Outcome simulate(const std::string& body, Shape shape = {}) {
                                    steps.data(), 0, 3, 0, 0),
             Result::success);
 
-  const LaunchConfig config{{shape.blocks, 1, 1}, {shape.threads, 1, 1}, 16384, nullptr, nullptr, 0};
+  const LaunchAttribute early{LaunchAttribute::programmatic_stream_serialization, {shape.starts_early ? 1U : 0U}};
+  const LaunchConfig config{{shape.blocks, 1, 1}, {shape.threads, 1, 1}, 16384, nullptr, &early, 1};
   std::array<void*, 2> parameters = {&data, map.data()};
   EXPECT_EQ(cuLaunchKernelEx(&config, kernel, parameters.data(), nullptr), Result::success);
   const Result result = cuCtxSynchronize();
