@@ -1,5 +1,8 @@
 #include "codegen/cpu/code.hpp"
 
+#include <llvm/ADT/MapVector.h>
+#include <llvm/IR/InstIterator.h>
+
 #include <numeric>
 
 #include "codegen/cpu/math.hpp"
@@ -168,6 +171,42 @@ void Code::repeat(llvm::Value* count, const std::function<void(llvm::Value*)>& b
     counter.set(CreateAdd(counter.get(), index(1), "", true, true));
     return CreateICmpNE(counter.get(), count);
   });
+}
+
+void Code::outline(const std::function<void()>& body) {
+  llvm::BasicBlock* site = GetInsertBlock();
+  llvm::Function* caller = site->getParent();
+  const auto new_function = [&](llvm::ArrayRef<llvm::Type*> parameters) {
+    auto* function = llvm::Function::Create(llvm::FunctionType::get(getVoidTy(), parameters, false),
+                                            llvm::Function::InternalLinkage, "loop", caller->getParent());
+    function->addFnAttrs({getContext(), caller->getAttributes().getFnAttrs()});
+    return function;
+  };
+  // The parameters are known only once the body has been emitted.
+  llvm::Function* draft = new_function({});
+  SetInsertPoint(llvm::BasicBlock::Create(getContext(), "", draft));
+  body();
+  CreateRetVoid();
+
+  llvm::MapVector<llvm::Value*, std::vector<llvm::Use*>> captures;
+  for (llvm::Instruction& instruction : llvm::instructions(draft)) {
+    for (llvm::Use& use : instruction.operands()) {
+      const auto* source = llvm::dyn_cast<llvm::Instruction>(use);
+      if (source == nullptr ? llvm::isa<llvm::Argument>(use) : source->getFunction() != draft)
+        captures[use].push_back(&use);
+    }
+  }
+  std::vector<llvm::Value*> arguments;
+  std::vector<llvm::Type*> types;
+  for (const auto& [value, uses] : captures) types.push_back(arguments.emplace_back(value)->getType());
+  llvm::Function* function = new_function(types);
+  function->splice(function->begin(), draft);
+  draft->eraseFromParent();
+  for (llvm::Argument& parameter : function->args()) {
+    for (llvm::Use* use : captures[arguments[parameter.getArgNo()]]) use->set(&parameter);
+  }
+  SetInsertPoint(site);
+  CreateCall(function, arguments);
 }
 
 Variable::Variable(Code& code, llvm::Type* type) : code_(&code) {

@@ -59,6 +59,8 @@ class Code : public llvm::IRBuilder<>, private Elementwise {
   /// `body` gets a counter from 0. A count below 1 runs nothing.
   void repeat(llvm::Value* count, const std::function<void(llvm::Value*)>& body);
   void repeat(std::int64_t count, const std::function<void(llvm::Value*)>& body) { repeat(index(count), body); }
+  /// Puts what `body` emits into a function of its own. It may use values from outside, but cannot hand any back.
+  void outline(const std::function<void()>& body);
 
  private:
   llvm::Value* math(ir::Opcode code, std::span<llvm::Value* const> operands) override;

@@ -11,7 +11,7 @@ namespace {
 
 /// The loops are already fused and vectorised, so LLVM has only to tidy them.
 constexpr std::string_view pipeline =
-    "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),early-cse<memssa>,"
+    "mergefunc,function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),early-cse<memssa>,"
     "simplifycfg)";
 
 /// The code gains nothing from the others, and without them it serves more calls.

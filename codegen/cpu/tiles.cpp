@@ -68,7 +68,10 @@ void Tiles::for_each(const ir::Shape& shape, const std::function<void(const Posi
       nest(axis + 1);
     });
   };
-  nest(0);
+  // LLVM's time grows faster than the number of loops in one function, and a call costs little beside a loop.
+  constexpr int most_inline_loops = 32;
+  if (++loops_ <= most_inline_loops) return nest(0);
+  code.outline([&] { nest(0); });
 }
 
 llvm::Value* Tiles::spread(Coordinate coordinate, int lanes) {

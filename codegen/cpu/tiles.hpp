@@ -65,7 +65,7 @@ class Tiles {
   [[nodiscard]] bool is_dense(const Tile& tile) const;
 
   /// Calls `body` for vectors that cover the shape. The last of a row overlaps its predecessor rather than leave the
-  /// row, so a body may see an element twice, unless `most_lanes` is 1.
+  /// row, so a body may see an element twice, unless `most_lanes` is 1. Its results must go to memory.
   void for_each(const ir::Shape& shape, const std::function<void(const Position&)>& body, int most_lanes = 0);
   /// The same for one axis, in steps of exactly `size`.
   void for_each_part(std::int64_t extent, std::int64_t size, const std::function<void(llvm::Value* first)>& body);
@@ -93,6 +93,7 @@ class Tiles {
   Position in_operand(const ir::Op& op, const Position& position);
 
   Workspace workspace_;
+  int loops_ = 0;
 };
 
 }  // namespace tilery::codegen::cpu
