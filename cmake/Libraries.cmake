@@ -33,3 +33,4 @@ install(EXPORT Tilery NAMESPACE tilery:: FILE TileryTargets.cmake DESTINATION ${
 install(FILES cmake/TileryConfig.cmake ${PROJECT_BINARY_DIR}/TileryConfigVersion.cmake DESTINATION ${package_dir})
 install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES LICENSE NOTICE TYPE DOC)
+install(FILES .deps/nvvm/LICENSE TYPE DOC RENAME LICENSE.libdevice OPTIONAL)

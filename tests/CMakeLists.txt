@@ -18,6 +18,7 @@ target_link_libraries(tilery_tests PRIVATE tilery::tilery GTest::gtest Threads::
 target_compile_options(tilery_tests PRIVATE -O0)
 set_source_files_properties(jit/processes.cpp PROPERTIES COMPILE_DEFINITIONS OTHER_LLVM="${llvm_library_dir}/libLLVM.so")
 add_dependencies(tilery_tests tilery_probe tilery_simulator tilery_null_driver)
+tilery_bundle(tilery_tests tilery_probe tilery_simulator tilery_null_driver)
 
 add_test(NAME cpu COMMAND tilery_tests)
 add_test(NAME simulator COMMAND tilery_tests)

@@ -44,6 +44,12 @@ Result cuStreamCreate(Handle* stream, unsigned) { return give_handle(stream); }
 Result cuOccupancyMaxActiveBlocksPerMultiprocessor(int* count, Handle, int, std::size_t) { return give(count, 1); }
 Result cuOccupancyMaxActiveClusters(int* count, Handle, const LaunchConfig*) { return give(count, 1); }
 
+// The launch benchmark calls these itself.
+Result cuCtxSetCurrent() { return Result::success; }
+Result cuGraphGetNodes() { return Result::success; }
+Result cuGraphKernelNodeGetParams_v2() { return Result::success; }
+Result cuLaunchKernel() { return Result::success; }
+
 Result cuMemAlloc_v2(void** data, std::size_t bytes) { return allocate(data, bytes); }
 Result cuMemAllocManaged(void** data, std::size_t bytes, unsigned) { return allocate(data, bytes); }
 Result cuMemHostAlloc(void** data, std::size_t bytes, unsigned) { return allocate(data, bytes); }
