@@ -206,7 +206,9 @@ llvm::Value* call_library(llvm::IRBuilder<>& builder, Opcode code, std::span<llv
   llvm::Type* type = operands[0]->getType();
   llvm::Type* scalar = type->getScalarType();
   const std::string name =
-      std::string(code == Opcode::rem ? "fmod" : ir::info(code).name) + (scalar->isFloatTy() ? "f" : "");
+      std::string(code == Opcode::rem ? "fmod" : ir::info(code).name) + (scalar->isFloatTy()    ? "f"
+                                                                         : scalar->isDoubleTy() ? ""
+                                                                                                : "l");
   const llvm::FunctionCallee function = builder.GetInsertBlock()->getModule()->getOrInsertFunction(
       name, llvm::FunctionType::get(scalar, std::vector(operands.size(), scalar), false));
   const auto call = [&](llvm::ArrayRef<llvm::Value*> arguments) {
@@ -247,6 +249,14 @@ Real with_fallback(Opcode code, Real x, Real usual, llvm::Value* hard) {
 llvm::Value* emit_math(llvm::IRBuilder<>& builder, Opcode code, std::span<llvm::Value* const> operands) {
   const Real x{builder, operands[0]};
   if (code == Opcode::rsqrt) return (x.constant(1) / x.call(intrinsic::sqrt)).value;
+  if (x.is_double() && (code == Opcode::tanh || code == Opcode::cosh)) {
+    // The library's `double` versions of these are less exact than CUDA's.
+    llvm::LLVMContext& context = builder.getContext();
+    llvm::Type* longer = std::numeric_limits<long double>::digits == 64 ? llvm::Type::getX86_FP80Ty(context)
+                                                                        : llvm::Type::getFP128Ty(context);
+    llvm::Value* wide = builder.CreateFPExt(x.value, x.type()->getWithNewType(longer));
+    return builder.CreateFPTrunc(call_library(builder, code, {&wide, 1}), x.type());
+  }
   if (x.is_double()) return call_library(builder, code, operands);
   const auto narrowed = [&](Real wide) { return builder.CreateFPTrunc(wide.value, x.type()); };
   switch (code) {
