@@ -29,9 +29,11 @@ bool stretches_to(const ir::Shape& from, const ir::Shape& to) {
 Call::Call(std::string_view name, Source where) : Call(tracer_for(name, where), name, where) {}
 
 Call::Call(Tracer& tracer, std::string_view name, Source where)
-    : Builder(tracer.function, *tracer.scopes.back().region, tracer.function.locate(where.file, where.line)),
+    : Builder(tracer.function, *tracer.scopes.back().region,
+              where.line == 0 ? tracer.latest_location : tracer.function.locate(where.file, where.line)),
       tracer_(tracer),
       name_(name) {
+  tracer.latest_location = location;
   if (function().value_count() > max_values) {
     fail("the trace has passed the limit of {} values; turn unrolled C++ loops into tl::range loops", max_values);
   }

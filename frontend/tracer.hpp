@@ -113,6 +113,7 @@ class Tracer {
   ir::Function& function;
   std::deque<Scope> scopes;
   std::optional<EndedBranch> ended_branch;
+  ir::Location latest_location;
 
  private:
   std::uint32_t id_;

@@ -24,6 +24,9 @@ struct Source {
   static constexpr Source here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
     return {file, line};
   }
+
+  /// That of the previous operation, for one that cannot learn its own.
+  static constexpr Source latest() { return {}; }
 };
 
 /// One value of one trace, or none.

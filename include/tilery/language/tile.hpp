@@ -59,14 +59,19 @@ struct Compared : Operand {
     return Mask(detail::elementwise("operator" #symbol, a.common, {a, b.tile}, b.where)); \
   }
 
-#define TILERY_LOGICAL_OPERATOR(symbol)                                                      \
-  template <detail::TileOrNumber B>                                                          \
-  friend Mask operator symbol(Self a, const B& b) {                                          \
-    return detail::apply<detail::Needs::bits, bool>("operator" #symbol, a.where, a.tile, b); \
-  }                                                                                          \
-  template <detail::Element A>                                                               \
-  friend Mask operator symbol(A a, Self b) {                                                 \
-    return detail::apply<detail::Needs::bits, bool>("operator" #symbol, b.where, a, b.tile); \
+// With only one tile, an operand that converts would tie with the built-in operator, which sees `operator bool`.
+#define TILERY_LOGICAL_OPERATOR(symbol)                                                                  \
+  template <class B>                                                                                     \
+  friend Mask operator symbol(Self a, const Tile<B>& b) {                                                \
+    return detail::apply<detail::Needs::bits, bool>("operator" #symbol, a.where, a.tile, b);             \
+  }                                                                                                      \
+  template <detail::Element B>                                                                           \
+  friend Mask operator symbol(const Tile& a, B b) {                                                      \
+    return detail::apply<detail::Needs::bits, bool>("operator" #symbol, detail::Source::latest(), a, b); \
+  }                                                                                                      \
+  template <detail::Element A>                                                                           \
+  friend Mask operator symbol(A a, const Tile& b) {                                                      \
+    return detail::apply<detail::Needs::bits, bool>("operator" #symbol, detail::Source::latest(), a, b); \
   }
 
 /// A block's private array of `T`, whose shape is fixed while the kernel is traced. Rank 0 is a scalar.
@@ -138,7 +143,9 @@ class Tile {
   friend Tile operator+(Self x) { return x.tile; }
   friend Tile operator-(Self x) { return detail::apply<detail::Needs::number, T>("neg", x.where, x.tile); }
   friend Tile operator~(Self x) { return detail::apply<detail::Needs::bits, T>("not", x.where, x.tile); }
-  friend Mask operator!(Self x) { return detail::apply<detail::Needs::bits, bool>("not", x.where, x.tile); }
+  friend Mask operator!(const Tile& x) {
+    return detail::apply<detail::Needs::bits, bool>("not", detail::Source::latest(), x);
+  }
   friend Tile& operator++(Target x) { return x += 1; }
   friend Tile& operator--(Target x) { return x -= 1; }
   friend Tile operator++(Target x, int) {
