@@ -6,6 +6,8 @@ foreach(name launch compile)
   tilery_bundle(tilery_${name}_benchmark)
 endforeach()
 
+add_subdirectory(cpu)
+
 # The library that yardstick/compare.py loads.
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/yardstick_library.cpp)
   find_path(TILERY_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)

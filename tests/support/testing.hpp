@@ -44,7 +44,13 @@ tl::Tensor<T, int{N}> tensor(const std::vector<T>& values, tl::detail::BracedInt
 
 template <class T>
 tl::Tensor<T, 1> tensor(const std::vector<T>& values) {
-  return tl::to_device(values);
+  if constexpr (std::is_same_v<T, bool>) {
+    const std::vector<std::uint8_t> bytes(values.begin(), values.end());
+    return tl::to_device(
+        tl::View<const bool, 1>(reinterpret_cast<const bool*>(bytes.data()), {bytes.size()}, tl::Device::cpu()));
+  } else {
+    return tl::to_device(values);
+  }
 }
 
 }  // namespace test

@@ -1,0 +1,87 @@
+// Does not compile. Each function makes one mistake, which must give one error, with the text in the comment before it.
+
+#include <tilery/tilery.hpp>
+
+namespace tl = tilery;
+
+using Floats = tl::Vector<float>;
+
+// error: cannot store to a const array
+void store_to_const(const tl::Array<const float, 1>& a) { tl::store(a, {0}, 1); }
+
+// error: nothing converts silently; use tl::cast
+void store_of_another_type(const tl::Array<float, 1>& a) { tl::store(a, {0}, tl::iota(4)); }
+
+// error: use tl::if_ or tl::where
+void tile_as_condition() {
+  if (tl::block(0) > 0) tl::block(1);
+}
+
+// error: pass the size to the kernel as tl::constant(n)
+void tile_as_extent() { tl::zeros<int>({tl::block(0)}); }
+
+// error: signed and unsigned tiles do not mix
+void mixed_signs(const tl::Tile<int>& a, const tl::Tile<unsigned>& b) { a + b; }
+
+// error: f16 and bf16
+void mixed_halves(const tl::Tile<tl::f16>& a, const tl::Tile<tl::bf16>& b) { a + b; }
+
+// error: serve only for storage, casts and mma
+void arithmetic_on_fp8(const tl::Tile<tl::f8e4m3>& a) { a + a; }
+
+// error: this operation needs floats
+void exp_of_integers() { tl::exp(tl::iota(4)); }
+
+// error: an index must be an integer
+void float_as_index(const tl::Array<float, 1>& a) { tl::load(a, {0.5}, {4}); }
+
+// error: a condition or mask must be bool
+void integer_as_condition() { tl::exit_if(tl::block(0)); }
+
+// error: the greater of two is tl::maximum
+void max_of_two(const tl::Tile<int>& a) { tl::max(a, a); }
+
+// error: bitcast needs two types of one size
+void bitcast_to_another_size(const tl::Tile<int>& a) { tl::bitcast<double>(a); }
+
+// error: mma multiplies two tiles of one number type
+void mixed_mma(const tl::Tile<tl::f16>& a, const tl::Tile<float>& b) { std::ignore = tl::mma(a, b, b); }
+
+// error: tilery: a kernel may capture only plain values
+void captured_reference(Floats& x, int n) {
+  tl::launch([&n](auto a) { tl::store(a, {0}, n); }, {1}, x);
+}
+
+// error: tilery: a kernel may capture only plain values
+void captured_pointer(Floats& x, const int* n) {
+  std::ignore = tl::compile([n](auto a) { tl::store(a, {0}, *n); }, x);
+}
+
+// error: a functor given to a kernel may capture only plain values
+void functor_with_reference(int n) {
+  tl::launch([](auto f) { f(); }, {1}, [&n] { return n; });
+}
+
+// error: this type cannot be a kernel's argument
+void pointer_as_argument(float* x) {
+  tl::launch([](auto a) { tl::store(a, {0}, 1); }, {1}, x);
+}
+
+// error: this type cannot be a kernel's argument
+void host_vector_in_a_tuple(std::vector<float>& x) {
+  tl::launch([](auto) {}, {1}, std::tie(x));
+}
+
+// error: a constant is a number, an enum or a plain struct
+void pointer_as_constant() { tl::constant("text"); }
+
+// error: use Tensor<bool, N>
+void vector_of_bool(tl::Vector<bool>& x) {
+  tl::launch([](auto) {}, {1}, x);
+}
+
+// error: copy needs arrays of one element type
+void copy_of_another_type(Floats& x, tl::Tensor<int, 1>& y) { tl::copy(x, y); }
+
+// error: fill cannot write to a const array
+void fill_of_const(const Floats& x) { tl::fill(x, 1); }
