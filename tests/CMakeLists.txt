@@ -11,7 +11,11 @@ target_link_libraries(tilery_probe PRIVATE tilery::tilery Threads::Threads ${CMA
 
 # Whatever uses only the public API. One test body runs on every back end.
 file(GLOB api_sources CONFIGURE_DEPENDS support/*.cpp runtime/*.cpp jit/*.cpp language/*.cpp ops/*.cpp)
-add_executable(tilery_tests ${api_sources})
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+add_custom_command(OUTPUT manual.cpp DEPENDS docs/extract.cmake ${pages}
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=manual.cpp
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/docs/extract.cmake)
+add_executable(tilery_tests ${api_sources} manual.cpp)
 target_include_directories(tilery_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tilery_tests PRIVATE tilery::tilery GTest::gtest Threads::Threads ${CMAKE_DL_LIBS})
 # Kernels are traced, not run, by this code, and optimising it would double the time of a build.
@@ -29,9 +33,31 @@ set_tests_properties(simulator PROPERTIES
 set_tests_properties(gpu PROPERTIES ENVIRONMENT TILERY_DEVICE=cuda SKIP_RETURN_CODE 77)
 
 # The compiler's parts, linked directly.
-file(GLOB_RECURSE internal_sources CONFIGURE_DEPENDS ir/*.cpp codegen/*.cpp)
-if(internal_sources)
+file(GLOB_RECURSE internal_sources CONFIGURE_DEPENDS ir/*.cpp codegen/*.cpp jit/internal/*.cpp)
 add_executable(tilery_internal_tests ${internal_sources})
 target_link_libraries(tilery_internal_tests PRIVATE tilery_jit GTest::gtest_main)
 add_test(NAME internal COMMAND tilery_internal_tests)
+
+find_path(TILERY_CUDA_INCLUDE_DIR cuda.h HINTS ${TILERY_CUDA_HINTS} PATH_SUFFIXES include)
+if(TILERY_CUDA_INCLUDE_DIR)
+  target_sources(tilery_internal_tests PRIVATE runtime/internal/cuda_api.cpp)
+  target_include_directories(tilery_internal_tests SYSTEM PRIVATE ${TILERY_CUDA_INCLUDE_DIR})
 endif()
+
+find_program(TILERY_GXX g++)
+find_program(TILERY_CLANGXX NAMES clang++-22 clang++ HINTS ${PROJECT_SOURCE_DIR}/.deps/llvm/bin)
+foreach(compiler GXX CLANGXX)
+  foreach(name mistakes wrong_arguments)
+    if(TILERY_${compiler})
+      string(TOLOWER ${name}_${compiler} test)
+      add_test(NAME ${test}
+               COMMAND ${CMAKE_COMMAND} -DCOMPILER=${TILERY_${compiler}} -DHANA=${TILERY_HANA_INCLUDE_DIR}
+                       -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/${name}.cpp
+                       -P ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/check.cmake)
+    endif()
+  endforeach()
+endforeach()
+
+add_test(NAME package
+         COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DCOMPILER=${CMAKE_CXX_COMPILER} -DNM=${CMAKE_NM}
+                 -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
