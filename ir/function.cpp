@@ -62,6 +62,7 @@ Value* Function::add_argument(Op& op, Region& region, Type type) {
 }
 
 Location Function::locate(std::string_view file, int line) {
+  if (file.empty()) return {};
   auto found = std::ranges::find(files, file);
   if (found == files.end()) found = files.emplace(found, file);
   return {static_cast<int>(found - files.begin()), line};

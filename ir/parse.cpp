@@ -97,6 +97,14 @@ class Parser {
       });
     }
     if (type.rank() > detail::max_rank) in_.fail(start, fmt::format("the rank is above {}", detail::max_rank));
+    if (type.kind == Type::Kind::shared && in_.accept("swizzled")) {
+      const auto field = [&](char before, int least, int most) {
+        in_.expect(before);
+        return static_cast<int>(in_.integer(least, most));
+      };
+      type.swizzle = {field('(', 0, type.rank() - 1), field(',', 16, 128), field(',', 0, 3)};
+      in_.expect(')');
+    }
     if (in_.accept('#')) {
       const auto found = layouts_.find(in_.integer());
       if (found == layouts_.end()) in_.fail(start, "this type's layout is not defined");

@@ -94,6 +94,9 @@ class Printer {
   }
 
   std::string type(const Type& type) {
+    if (const Swizzle& swizzle = type.swizzle; swizzle.panel_bytes != 0) {
+      return fmt::format("{} swizzled({}, {}, {})", to_string(type), swizzle.axis, swizzle.panel_bytes, swizzle.shift);
+    }
     if (!type.layout) return to_string(type);
     auto found = std::ranges::find(layouts_, *type.layout);
     if (found == layouts_.end()) found = layouts_.insert(found, *type.layout);

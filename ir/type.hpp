@@ -17,6 +17,19 @@ using detail::ElementType;
 inline constexpr std::int64_t max_tile_elements = std::int64_t{1} << 20;
 inline constexpr int max_nesting = 64;
 
+/// How a tile lies in shared memory. The default is plain row-major order.
+///
+/// Otherwise it is cut along `axis` into panels, `panel_bytes` wide, that follow one another. Within a panel, the
+/// 16-byte pieces of each row are permuted by the row's number, which spreads a column over the banks. With a `shift`
+/// of zero this is the hardware's own pattern; a greater one changes the permutation only every 2^shift rows.
+struct Swizzle {
+  int axis = 0;
+  int panel_bytes = 0;
+  int shift = 0;
+
+  bool operator==(const Swizzle&) const = default;
+};
+
 struct Type {
   enum class Kind : std::uint8_t {
     tile,
@@ -31,6 +44,7 @@ struct Type {
   Kind kind = Kind::tile;
   /// The GPU back end gives one to each tile but scalars, which every thread holds.
   std::optional<Layout> layout{};
+  Swizzle swizzle{};
 
   static Type array(ElementType element, int rank) { return {element, Shape(rank), Kind::array}; }
 

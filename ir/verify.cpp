@@ -29,6 +29,7 @@ class OpChecker {
     require(Names(row.operands).admits(op_.operands.size()), "has the wrong number of operands");
     require(Names(row.attributes).admits(op_.attributes.size()), "has the wrong number of attributes");
     if (op_.is(trait::gpu)) return;
+    if (op_.is(trait::control)) return control();
     const bool takes_array = row.operands.starts_with("array");
     for (std::size_t i = 0; i < op_.operands.size(); ++i) {
       const bool array = takes_array && i == 0;
@@ -38,7 +39,6 @@ class OpChecker {
     require(op_.code == Opcode::subarray || std::ranges::all_of(op_.results, is_tile), "must give tiles");
     if (!op_.operands.empty()) accepts(in(0).element);
 
-    if (op_.is(trait::control)) return control();
     if (op_.code == Opcode::reduce || op_.code == Opcode::scan) return combining();
     require(op_.regions.empty(), "has no regions");
     if (op_.is(trait::elementwise)) return elementwise();
@@ -143,6 +143,7 @@ class OpChecker {
   void control() const {
     require(op_.regions.size() == (op_.is_loop() ? 1U : 2U), "has the wrong number of regions");
     const std::vector<Type> results = types_of(op_.results);
+    for (const Type& result : results) require(result.kind != Type::Kind::array, "cannot give an array");
     std::vector<Type> operands = op_.is_loop() ? results : std::vector{flag_type()};
     if (op_.code == Opcode::for_) operands.insert(operands.begin(), index_type());
     if (op_.code == Opcode::while_) expect(in(0), flag_type());

@@ -1,0 +1,32 @@
+// What is known of how a memory operation's elements lie in its array.
+#pragma once
+
+#include "codegen/gpu/context.hpp"
+#include "ir/ranges.hpp"
+
+namespace tilery::codegen::gpu {
+
+struct Access {
+  /// The tile's axis along which neighbours are neighbours in memory, or -1.
+  int axis = -1;
+  /// Along it, runs of this many elements are aligned in memory. At most 16 bytes.
+  int width = 1;
+  /// Whether each such run is wholly inside or wholly outside the array.
+  bool whole = true;
+  /// The shortest run that the instruction can move.
+  int narrowest = 1;
+};
+
+/// For an operation with the `reads` or `writes` trait.
+Access analyse_access(const ir::Function& function, ir::Ranges& ranges, const Op& op);
+
+/// The tile or slot that a memory operation fills or empties.
+const Type& accessed_type(const Op& op);
+
+/// Whether it names a box of its array, as `load` does, rather than each element, as `gather` does.
+bool is_tiled(const Op& op);
+
+/// Whether a tiled operation starts at a multiple of its shape, so that an element always has the same place in it.
+bool starts_on_tile(ir::Ranges& ranges, const Op& op);
+
+}  // namespace tilery::codegen::gpu

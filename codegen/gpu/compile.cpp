@@ -1,0 +1,133 @@
+#include "codegen/gpu/compile.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include <tilery/error.hpp>
+
+#include "codegen/gpu/access.hpp"
+#include "codegen/gpu/emit/emitter.hpp"
+#include "codegen/gpu/passes/passes.hpp"
+#include "ir/passes.hpp"
+#include "ir/text.hpp"
+#include "ir/verify.hpp"
+
+namespace tilery::codegen::gpu {
+namespace {
+
+struct Pass {
+  std::string_view name;
+  void (*run)(Context&);
+};
+
+void simplify(Context& context) {
+  ir::fold(context.function);
+  ir::merge_common(context.function);
+  ir::remove_dead(context.function);
+}
+
+void remove_dead(Context& context) { ir::remove_dead(context.function); }
+
+constexpr std::array<Pass, 4> before_scheduling = {{
+    {"legalise", legalise},
+    {"expand-sorts", expand_sorts},
+    {"split-masks", split_masks},
+    {"simplify", simplify},
+}};
+
+constexpr std::array<Pass, 15> scheduled = {{
+    {"specialise", specialise},
+    {"remove-dead", remove_dead},
+    {"copy-ahead", copy_ahead},
+    {"select-products", select_products},
+    {"simplify", simplify},
+    {"release-slots", release_slots},
+    {"overlap-products", overlap_products},
+    {"remove-dead", remove_dead},
+    {"assign-layouts", assign_layouts},
+    {"stage-stores", stage_stores},
+    {"split-combining", split_combining},
+    {"lower-moves", lower_moves},
+    {"remove-dead", remove_dead},
+    {"allocate-shared", allocate_shared},
+    {"place-barriers", place_barriers},
+}};
+
+// The code is already unrolled, and the assembler optimises it again, so a light pipeline loses nothing.
+constexpr std::string_view llvm_pipeline =
+    "function(sroa,early-cse),always-inline,nvvm-reflect,"
+    "function(sroa,instcombine<no-verify-fixpoint>,simplifycfg,early-cse,adce),globaldce";
+
+void run(Context& context, std::span<const Pass> passes, const Observer& observer) {
+  for (const Pass& pass : passes) {
+    pass.run(context);
+    if (observer.after_pass) observer.after_pass(pass.name, ir::print(context.function));
+  }
+  ir::verify(context.function, passes.back().name);
+}
+
+// Shared memory is known only at the end, so a schedule that turns out too large is tried again, more frugally.
+Context lower(Context start, const Observer& observer) {
+  run(start, before_scheduling, observer);
+  for (Schedule schedule = choose_schedule(start);;) {
+    Context context{start.function.clone(), start.target, schedule, start.remarks};
+    run(context, scheduled, observer);
+    if (context.shared_bytes <= context.target.shared_bytes) return context;
+    if (economise(schedule, context.function.hints)) continue;
+    throw Error(
+        fmt::format("{}: the kernel needs {} bytes of shared memory, {} more than the limit of {} on {}; use smaller "
+                    "tiles or fewer stages",
+                    context.function.name, context.shared_bytes, context.shared_bytes - context.target.shared_bytes,
+                    context.target.shared_bytes, context.target.name));
+  }
+}
+
+void summarise(Context& context) {
+  const Schedule& schedule = context.schedule;
+  std::string text = fmt::format("{} warps and {} bytes of shared memory", schedule.warps, context.shared_bytes);
+  if (schedule.specialised) text += ", with a producer, in persistent blocks";
+  if (schedule.spread > 1)
+    text += fmt::format(", in each of the {} blocks that tiles are spread over", schedule.spread);
+  context.remarks.insert(context.remarks.begin(), text);
+
+  ir::Ranges ranges(context.function);
+  ir::walk(context.function.body, [&](const Op& op) {
+    for (const Value* result : op.results) {
+      const Type& type = result->type;
+      const std::int64_t words =
+          type.layout ? ir::Registers(type.shape, *type.layout).count() * size_of(type.element) / 4 : 0;
+      if (words > std::min(255, 65536 / schedule.threads()) && !op.is(trait::elementwise)) {
+        context.remark(
+            op, fmt::format("{} does not fit the registers, and spills; use a smaller tile", ir::to_string(type)));
+      }
+    }
+    if (op.is(trait::gpu) || op.is(trait::atomic) || !(op.is(trait::reads) || op.is(trait::writes))) return;
+    const Type& tile = accessed_type(op);
+    if (!tile.layout) return;
+    const Access access = analyse_access(context.function, ranges, op);
+    const int width =
+        access.axis < 0 ? 1 : std::min(access.width, ir::Registers(tile.shape, *tile.layout).run(access.axis));
+    const char* why = access.axis < 0                             ? ", as no axis is known to be contiguous"
+                      : access.width * size_of(tile.element) < 16 ? ", as no greater alignment is known"
+                                                                  : "";
+    context.remark(op, fmt::format("{} bytes at a time{}", width * size_of(tile.element), why));
+  });
+}
+
+}  // namespace
+
+Artifact compile(ir::Function function, const Target& target, const Observer& observer) {
+  if (ir::any_op(function.body, [](const Op& op) { return op.is(trait::gpu); })) {
+    throw Error(fmt::format("{}: the kernel is already lowered; compile its tile IR instead", function.name));
+  }
+  Context context = lower({std::move(function), target}, observer);
+  summarise(context);
+  Module module("nvptx64-nvidia-cuda", target.name, fmt::format("+ptx{}", target.ptx_version));
+  runtime::LaunchPlan plan = emit(context, module);
+  module.optimise(llvm_pipeline);
+  if (observer.llvm_ir) observer.llvm_ir(module.text());
+  return {module.emit(), std::move(plan), std::move(context.remarks)};
+}
+
+}  // namespace tilery::codegen::gpu

@@ -1,0 +1,110 @@
+#include "codegen/gpu/emit/addresses.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace tilery::codegen::gpu {
+
+ArrayPlaces::ArrayPlaces(Emitter& e, const Op& op, const Share& share)
+    : access(analyse_access(e.context.function, e.ranges, op)),
+      e_(e),
+      op_(op),
+      share_(share),
+      array_(e.array(op.operands[0])),
+      inside_(e.code.flag(true)),
+      uncut_(inside_) {
+  if (!is_tiled(op)) return;
+  windows_.resize(share.type.shape.size(), {std::nullopt, e.code.i32(1)});
+  for (int axis = 0; axis < std::ssize(op.at()); ++axis) {
+    Reg start = e.scalar(op.at()[axis]);
+    const Reg extent = array_.extents[axis];
+    array_.address = array_.address + start * array_.strides[axis];
+    const auto own = static_cast<int>(std::ranges::find(op.attributes, axis) - op.attributes.begin());
+    if (own == share.type.rank() || share.type.shape[own] == 1) {
+      inside_ = inside_ & less_unsigned(start, extent);
+      continue;
+    }
+    // The 64-bit work is done once, for the tile. What is left for each element fits 32 bits.
+    const Reg length = start.like(share.type.shape[own]);
+    const Reg origin = share.origin(own);
+    if (e.ranges.of(op.at()[axis]).least < 0) {
+      start = clamp(start, start.like(0) - length, extent);
+      windows_[own].begin = clamp(start.like(0) - start, start.like(0), length).resized(32) - origin;
+    }
+    const Reg end = clamp(extent - start, start.like(0), length).resized(32);
+    windows_[own].end = end - origin;
+    if (own == access.axis) uncut_ = equal(end % width(), 0);
+    array_.address = array_.address + origin.resized(64) * array_.strides[axis];
+  }
+}
+
+int ArrayPlaces::width() const {
+  return access.axis < 0 ? 1 : std::min(access.width, share_.registers.run(access.axis));
+}
+
+Reg ArrayPlaces::address(int reg) const {
+  Reg address = array_.address;
+  if (!is_tiled(op_)) {
+    for (std::size_t axis = 0; axis < op_.at().size(); ++axis)
+      address = address + e_[op_.at()[axis]][reg] * array_.strides[axis];
+    return address;
+  }
+  const ir::Coordinates offset = share_.registers.offset(reg);
+  for (std::size_t own = 0; own < offset.size(); ++own) {
+    if (offset[own] != 0) address = address + array_.strides[op_.attributes[own]] * offset[own];
+  }
+  return address;
+}
+
+Reg ArrayPlaces::is_live(int reg) const {
+  const ir::Coordinates offset = share_.registers.offset(reg);
+  if (!is_tiled(op_)) {
+    Reg live = share_.holds(offset) & e_[op_.operands[2]][reg];
+    for (std::size_t axis = 0; axis < op_.at().size(); ++axis)
+      live = live & less_unsigned(e_[op_.at()[axis]][reg], array_.extents[axis]);
+    return live;
+  }
+  Reg live = inside_;
+  for (std::size_t own = 0; own < offset.size(); ++own) {
+    const Window& window = windows_[own];
+    live = live & less(e_.code.i32(offset[own]), window.end);
+    if (window.begin) live = live & less(*window.begin, offset[own] + 1);
+  }
+  return live;
+}
+
+Reg ArrayPlaces::remaining(int reg) const {
+  return windows_[access.axis].end + -share_.registers.offset(reg)[access.axis];
+}
+
+Reg ArrayPlaces::is_uncut() const { return access.whole ? e_.code.flag(true) : uncut_; }
+
+SlotPlaces::SlotPlaces(const Type& slot, Reg base, const Regs& origin)
+    : panels(slot), base_(base), row_(base.like(0)), column_(origin.empty() ? row_ : origin[panels.axis]) {
+  for (std::size_t axis = 0; axis < origin.size(); ++axis) row_ = row_ + origin[axis] * panels.pitches[axis];
+}
+
+// Whole periods of the pattern only add a constant, so few addresses need a register.
+Reg SlotPlaces::address(const ir::Coordinates& offset) {
+  const std::int64_t row = panels.row_of(offset);
+  const std::int64_t column = panels.column_of(offset);
+  const std::int64_t low_row = row % panels.row_period();
+  const std::int64_t low_column = column % panels.column_period();
+  Reg& low = known_[{low_row, low_column}];
+  if (low.value == nullptr) low = base_ + panels.address(row_ + low_row, column_ + low_column);
+  return low + panels.address(row - low_row, column - low_column);
+}
+
+Regs origin_of(const Share& share, std::size_t first_digit) {
+  Regs origin;
+  for (int axis = 0; axis < share.type.rank(); ++axis) origin.push_back(share.origin(axis, first_digit));
+  return origin;
+}
+
+std::string vector_suffix(const Regs& words, int bytes) {
+  if (words.size() == 1) return bytes == 1 ? ".u8" : fmt::format(".b{}", 8 * bytes);
+  return fmt::format(".v{}.b{}", words.size(), words[0].bits());
+}
+
+}  // namespace tilery::codegen::gpu

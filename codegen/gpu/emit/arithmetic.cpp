@@ -1,0 +1,108 @@
+#include "codegen/gpu/emit/arithmetic.hpp"
+
+#include <fmt/format.h>
+
+#include <numbers>
+
+namespace tilery::codegen::gpu {
+
+std::string ptx_name(ElementType type) {
+  const std::string name(name_of(type));
+  if (is_signed(type)) return "s" + name.substr(1);
+  return name.starts_with("f8") ? name.substr(2) : name;
+}
+
+Reg Arithmetic::instruction(Reg like, std::string_view text, const std::vector<Ptx::Argument>& arguments) {
+  return code_.ptx({.results = {like}, .pure = true}, text, arguments)[0];
+}
+
+Reg Arithmetic::operator()(Opcode code, ElementType from, ElementType to, const Regs& operands) {
+  if (from == ElementType::f32) {
+    if (const auto rough = approximate(code, operands)) return *rough;
+    // The hardware saturates, and gives 0 for NaN, just as the language does.
+    if (code == Opcode::cast && is_integer(to) && size_of(to) == 4)
+      return instruction(zero(to), "cvt.rzi.?.f32 #, ?;", {ptx_name(to), operands[0]});
+  }
+  std::vector<llvm::Value*> values;
+  for (const Reg x : operands) values.push_back(x.value);
+  return {&code_, apply(code, from, to, values)};
+}
+
+std::optional<Reg> Arithmetic::approximate(Opcode code, const Regs& x) {
+  if (!context_.function.hints.fast_math) return std::nullopt;
+  const auto unit = [&](const char* name, Reg operand) {
+    return instruction(operand, "?.approx.ftz.f32 #, ?;", {name, operand});
+  };
+  const auto times = [&](Reg a, Reg b) { return (*this)(Opcode::mul, ElementType::f32, {a, b}); };
+  switch (code) {
+    case Opcode::exp: return unit("ex2", times(x[0], code_.f32(std::numbers::log2e_v<float>)));
+    case Opcode::exp2: return unit("ex2", x[0]);
+    case Opcode::log: return times(unit("lg2", x[0]), code_.f32(std::numbers::ln2_v<float>));
+    case Opcode::log2: return unit("lg2", x[0]);
+    case Opcode::sqrt: return unit("sqrt", x[0]);
+    case Opcode::rsqrt: return unit("rsqrt", x[0]);
+    case Opcode::sin: return unit("sin", x[0]);
+    case Opcode::cos: return unit("cos", x[0]);
+    case Opcode::tanh: return instruction(x[0], "tanh.approx.f32 #, ?;", {x[0]});
+    case Opcode::div: return times(x[0], unit("rcp", x[1]));
+    default: return std::nullopt;
+  }
+}
+
+llvm::Value* Arithmetic::math(Opcode code, std::span<llvm::Value* const> operands) {
+  Regs x;
+  for (llvm::Value* value : operands) x.push_back({&code_, value});
+  const bool single = x[0].bits() == 32;
+  if (const auto rough = single ? approximate(code, x) : std::nullopt) return rough->value;
+  return code_.call(fmt::format("__nv_{}{}", code == Opcode::rem ? "fmod" : info(code).name, single ? "f" : ""), x)
+      .value;
+}
+
+llvm::Value* Arithmetic::widen(llvm::Value* x, ElementType from) {
+  if (from == ElementType::bf16 || !converts(from)) return Elementwise::widen(x, from);
+  Reg half{&code_, x};
+  if (from != ElementType::f16)
+    half = instruction(code_.i32(0), "cvt.rn.f16x2.?x2 #, ?;", {ptx_name(from), half.resized(16)}).resized(16);
+  return instruction(code_.f32(0), "cvt.f32.f16 #, ?;", {half}).value;
+}
+
+llvm::Value* Arithmetic::narrow(llvm::Value* x, ElementType to) {
+  const Reg single{&code_, x};
+  if (size_of(to) == 2) return instruction(zero(to), "cvt.rn.?.f32 #, ?;", {ptx_name(to), single}).value;
+  const auto pair = on_pair(Opcode::cast, ElementType::f32, to, {{single, single}});
+  return pair ? (*pair)[0].value : Elementwise::narrow(x, to);
+}
+
+std::optional<Regs> Arithmetic::on_pair(Opcode code, ElementType from, ElementType to,
+                                        const std::vector<Regs>& operands) {
+  if (!is_float(to) || size_of(to) > 2 || !converts(to)) return std::nullopt;
+  const auto unpacked = [&](Reg word) { return code_.unpack({word}, zero(to), 2); };
+  if (code == Opcode::cast && from == ElementType::f32) {
+    return unpacked(instruction(code_.integer(16 * size_of(to), 0), "cvt.rn?.?x2.f32 #, ?, ?;",
+                                {size_of(to) == 1 ? ".satfinite" : "", ptx_name(to), operands[0][1], operands[0][0]}));
+  }
+
+  const bool has_all = to == ElementType::f16 || context_.target.capability >= 90;
+  std::string name;
+  switch (code) {
+    case Opcode::add:
+    case Opcode::sub:
+    case Opcode::mul: name = has_all ? info(code).name : ""; break;
+    case Opcode::fma: name = "fma.rn"; break;
+    case Opcode::minimum: name = "min.NaN"; break;
+    case Opcode::maximum: name = "max.NaN"; break;
+    case Opcode::fmin: name = "min"; break;
+    case Opcode::fmax: name = "max"; break;
+    default: break;
+  }
+  if (name.empty()) return std::nullopt;
+  std::string text = fmt::format("{}.{}x2 #", name, ptx_name(to));
+  std::vector<Ptx::Argument> words;
+  for (const Regs& pair : operands) {
+    words.emplace_back(code_.pack(pair)[0]);
+    text += ", ?";
+  }
+  return unpacked(instruction(code_.i32(0), text + ";", words));
+}
+
+}  // namespace tilery::codegen::gpu

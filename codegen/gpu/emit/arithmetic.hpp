@@ -1,0 +1,38 @@
+#pragma once
+
+#include "codegen/gpu/context.hpp"
+#include "codegen/gpu/emit/code.hpp"
+#include "codegen/llvm/elementwise.hpp"
+
+namespace tilery::codegen::gpu {
+
+/// The elementwise operations on one register, with the GPU's own conversions and math.
+class Arithmetic final : public Elementwise {
+ public:
+  Arithmetic(Code& code, const Context& context) : Elementwise(code.builder()), code_(code), context_(context) {}
+
+  Reg number(ir::Number value) const { return {&code_, constant(value)}; }
+  Reg zero(ElementType type) const { return number({type, 0}); }
+  Reg operator()(Opcode code, ElementType from, ElementType to, const Regs& operands);
+  Reg operator()(Opcode code, ElementType type, const Regs& operands) { return (*this)(code, type, type, operands); }
+
+  /// Two elements by one instruction, where there is one. Each operand is a pair.
+  std::optional<Regs> on_pair(Opcode code, ElementType from, ElementType to, const std::vector<Regs>& operands);
+
+ private:
+  llvm::Value* math(Opcode code, std::span<llvm::Value* const> operands) override;
+  llvm::Value* widen(llvm::Value* x, ElementType from) override;
+  llvm::Value* narrow(llvm::Value* x, ElementType to) override;
+
+  std::optional<Reg> approximate(Opcode code, const Regs& x);
+  Reg instruction(Reg like, std::string_view text, const std::vector<Ptx::Argument>& arguments);
+  [[nodiscard]] bool converts(ElementType type) const { return size_of(type) == 2 || context_.target.capability >= 89; }
+
+  Code& code_;
+  const Context& context_;
+};
+
+/// As PTX spells it, for `cvt` and `mma`.
+std::string ptx_name(ElementType type);
+
+}  // namespace tilery::codegen::gpu

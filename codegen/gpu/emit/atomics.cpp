@@ -1,0 +1,124 @@
+// Atomics are inline PTX, because LLVM drops their order and scope.
+#include <fmt/format.h>
+
+#include "codegen/gpu/emit/addresses.hpp"
+#include "ir/effects.hpp"
+
+namespace tilery::codegen::gpu {
+namespace {
+
+class Atomic {
+ public:
+  Atomic(Emitter& e, const Op& op)
+      : e_(e), code_(e.code), op_(op), type_(op.result()->type.element), bits_(ir::bits_of(type_)) {
+    constexpr std::array scopes = {"cta", "gpu", "sys"};
+    scope_ = op.attributes[1] == 0 && e.context.schedule.spread > 1 ? "cluster" : scopes[op.attributes[1]];
+    const bool acquires = ir::acquires(op);
+    const bool releases = ir::releases(op);
+    qualifiers_ = fmt::format(
+        ".{}.{}.global", acquires ? (releases ? "acq_rel" : "acquire") : (releases ? "release" : "relaxed"), scope_);
+  }
+
+  void run() {
+    const Share share = e_.share(op_.result());
+    const ArrayPlaces places(e_, op_, share);
+    if (op_.attributes[0] == static_cast<int>(ir::MemoryOrder::seq_cst)) code_.ptx({}, "fence.sc.?;", {scope_});
+    const Reg owner = share.is_owner();
+    Regs& results = e_[op_.result()] = Regs(share.count());
+    for (const std::vector<int>& run : share.runs(places.access.axis, std::min(places.width(), widest()))) {
+      const Reg live = owner & places.is_live(run[0]);
+      const Regs old = perform(live, places.address(run[0]), run);
+      for (std::size_t i = 0; i < run.size(); ++i) results[run[i]] = old[i];
+    }
+  }
+
+ private:
+  [[nodiscard]] bool is_hopper() const { return e_.context.target.capability >= 90; }
+  [[nodiscard]] bool adds_floats() const {
+    return op_.code == Opcode::atomic_add && is_float(type_) && (type_ != ElementType::bf16 || is_hopper());
+  }
+  [[nodiscard]] int widest() const { return !adds_floats() || bits_ == 64 ? 1 : (is_hopper() ? 128 : 32) / bits_; }
+
+  // The instruction's operation and type, or nothing if the hardware has none.
+  [[nodiscard]] std::string native(std::size_t elements, std::size_t words) const {
+    const std::string vector = words > 1 ? fmt::format(".v{}", words) : "";
+    if (adds_floats())
+      return fmt::format("add{}{}.{}{}", bits_ == 16 ? ".noftz" : "", vector, ptx_name(type_),
+                         bits_ == 16 && elements > 1 ? "x2" : "");
+    if (bits_ < 32) return {};
+    if (op_.code == Opcode::atomic_exchange) return fmt::format("exch.b{}", bits_);
+    if (op_.code == Opcode::atomic_add) return fmt::format("add.u{}", bits_);
+    const std::string_view name = op_.name().substr(std::string_view("atomic_").size());
+    if (op_.code != Opcode::atomic_min && op_.code != Opcode::atomic_max) return fmt::format("{}.b{}", name, bits_);
+    return is_float(type_) ? "" : fmt::format("{}.{}", name, ptx_name(type_));
+  }
+
+  Regs perform(Reg live, Reg address, const std::vector<int>& run) {
+    const Regs values = picked(e_[op_.operands[1]], run);
+    const Regs words = code_.pack(values);
+    const Reg zero = e_.arithmetic.zero(type_);
+    const Ptx giving{.results = Regs(words.size(), words[0].like(0)), .guard = live};
+    const auto unpacked = [&](const Regs& old) { return code_.unpack(old, zero, run.size()); };
+    const std::string suffix = vector_suffix(words, size_of(type_));
+    if (op_.code == Opcode::atomic_load)
+      return unpacked(code_.ptx(giving, "ld?? #, [?];", {qualifiers_, suffix, address}));
+    if (op_.code == Opcode::atomic_store) {
+      code_.ptx({.guard = live}, "st?? [?], ?;", {qualifiers_, suffix, address, words});
+      return {zero};
+    }
+    const Reg expected = op_.code == Opcode::atomic_cas ? e_[op_.operands[3]][run[0]].as_integer() : zero;
+    const std::string operation = native(run.size(), words.size());
+    if (operation.empty())
+      return code_.branch(
+          live, [&] { return Regs{by_retrying(address, values[0], expected)}; }, [&] { return Regs{zero}; });
+    if (op_.code == Opcode::atomic_cas)
+      return unpacked(code_.ptx(giving, "atom?.? #, [?], ?, ?;", {qualifiers_, operation, address, expected, words}));
+    // The assembler makes this a `red` where the result goes unused.
+    return unpacked(code_.ptx(giving, "atom?.? #, [?], ?;", {qualifiers_, operation, address, words}));
+  }
+
+  Reg updated(Reg old, Reg value, Reg expected) {
+    switch (op_.code) {
+      case Opcode::atomic_add: return e_.arithmetic(Opcode::add, type_, {old, value});
+      case Opcode::atomic_min: return e_.arithmetic(Opcode::minimum, type_, {old, value});
+      case Opcode::atomic_max: return e_.arithmetic(Opcode::maximum, type_, {old, value});
+      case Opcode::atomic_and: return old & value;
+      case Opcode::atomic_or: return old | value;
+      case Opcode::atomic_xor: return old ^ value;
+      case Opcode::atomic_cas: return select(equal(old.as_integer(), expected), value, old);
+      default: return value;
+    }
+  }
+
+  // The narrowest compare-and-swap has 16 bits, so a byte shares it with its neighbour, which it leaves as it is.
+  Reg by_retrying(Reg address, Reg value, Reg expected) {
+    const int bits = std::max(bits_, 16);
+    const Reg shift = bits_ == 8 ? (address & 1).resized(bits) * 8 : code_.integer(bits, 0);
+    if (bits_ == 8) address = address & -2;
+    const auto element = [&](Reg word) { return (word >> shift).resized(bits_).as(value); };
+    const Ptx giving{.results = {shift}};
+    const Reg seen = code_.ptx(giving, "ld.relaxed.?.global.b? #, [?];", {scope_, bits, address})[0];
+    const auto attempt = [&](const Regs& state) {
+      const Reg old = element(state[1]);
+      const Reg change = (old.as_integer() ^ updated(old, value, expected).as_integer()).resized(bits) << shift;
+      const Reg found =
+          code_.ptx(giving, "atom?.cas.b? #, [?], ?, ?;", {qualifiers_, bits, address, state[1], state[1] ^ change})[0];
+      return Regs{!equal(found, state[1]), found};
+    };
+    return element(code_.loop({code_.flag(true), seen}, [](const Regs& state) { return state[0]; }, attempt, false)[1]);
+  }
+
+  Emitter& e_;
+  Code& code_;
+  const Op& op_;
+  ElementType type_;
+  int bits_;
+  std::string scope_;
+  std::string qualifiers_;
+};
+
+}  // namespace
+
+void emit_atomic(Emitter& e, const Op& op) { Atomic(e, op).run(); }
+
+}  // namespace tilery::codegen::gpu

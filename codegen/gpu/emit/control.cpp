@@ -1,0 +1,91 @@
+#include <cstddef>
+
+#include "codegen/gpu/emit/emitter.hpp"
+#include "runtime/abi.hpp"
+
+namespace tilery::codegen::gpu {
+namespace {
+
+using runtime::LaunchHeader;
+
+// Narrow elements cross a branch or a trip packed, so that they do not take a register each.
+bool travels_packed(const Type& type) {
+  return type.is_tile() && ir::bits_of(type.element) >= 8 && size_of(type.element) < 4;
+}
+
+Regs flatten(Emitter& e, std::span<Value* const> values) {
+  Regs flat;
+  for (const Value* x : values) {
+    const Regs regs = travels_packed(x->type) ? e.code.pack(e[x]) : e[x];
+    flat.insert(flat.end(), regs.begin(), regs.end());
+  }
+  return flat;
+}
+
+void unflatten(Emitter& e, std::span<Value* const> values, const Regs& flat) {
+  auto next = flat.begin();
+  for (const Value* x : values) {
+    const int count = x->type.is_tile() ? e.share(x).count() : 3;
+    const bool packed = travels_packed(x->type);
+    const Regs regs(next, next + (packed ? ir::ceil_div(std::int64_t{count} * size_of(x->type.element), 4) : count));
+    next += std::ssize(regs);
+    e[x] = packed ? e.code.unpack(regs, e.arithmetic.zero(x->type.element), count) : regs;
+  }
+}
+
+void emit_loop(Emitter& e, const Op& op) {
+  const Region& body = op.regions[0];
+  const bool counted = op.code == Opcode::for_;
+  Regs state = flatten(e, op.initial());
+  Reg count;
+  if (counted) {
+    count = e.scalar(op.operands[0]).resized(e.ranges.of(op.operands[0]).fits(ElementType::i32) ? 32 : 64);
+    state.push_back(count.like(0));
+  }
+  const auto test = [&](const Regs& now) { return counted ? less(now.back(), count) : now[0]; };
+  const auto trip = [&](const Regs& now) {
+    if (counted) e[body.arguments[0]] = {now.back().resized(64, true)};
+    unflatten(e, op.carried(), now);
+    e.run(body);
+    Regs next = flatten(e, body.yields);
+    if (counted) next.push_back(now.back() + 1);
+    return next;
+  };
+  const bool synchronises = ir::any_op(body, [](const Op& inner) { return inner.is(trait::gpu | trait::effect); });
+  unflatten(e, op.results, e.code.loop(state, test, trip, !synchronises));
+}
+
+void emit_branch(Emitter& e, const Op& op) {
+  const auto side = [&](const Region& region) {
+    return [&] {
+      e.run(region);
+      return flatten(e, region.yields);
+    };
+  };
+  unflatten(e, op.results, e.code.branch(e.scalar(op.operands[0]), side(op.regions[0]), side(op.regions[1])));
+}
+
+Reg launch_seed(Emitter& e) {
+  e.plan.uses_seed = true;
+  const Reg replays = e.code.argument(offsetof(LaunchHeader, replays), 64);
+  return e.code.argument(offsetof(LaunchHeader, seed), 64) +
+         e.code.ptx({.results = {e.code.i64(0)}, .guard = !equal(replays, 0)}, "ld.global.b64 #, [?];", {replays})[0];
+}
+
+}  // namespace
+
+void emit_control(Emitter& e, const Op& op) {
+  const auto give = [&](Reg x) { e[op.result()] = {x.resized(64)}; };
+  switch (op.code) {
+    case Opcode::block: return give(e.block[op.axis()]);
+    case Opcode::blocks: return give(e.code.argument(offsetof(LaunchHeader, grid) + 4UL * op.axis(), 32));
+    case Opcode::worker: return give(e.code.special("ctaid.x"));
+    case Opcode::workers: return give(e.code.special("nctaid.x"));
+    case Opcode::launch_seed: return give(launch_seed(e));
+    case Opcode::exit_if: return e.code.exit_if(e.scalar(op.operands[0]));
+    case Opcode::if_: return emit_branch(e, op);
+    default: return emit_loop(e, op);
+  }
+}
+
+}  // namespace tilery::codegen::gpu

@@ -1,0 +1,165 @@
+#include <algorithm>
+#include <map>
+
+#include "codegen/gpu/emit/emitter.hpp"
+
+namespace tilery::codegen::gpu {
+namespace {
+
+constexpr ElementType f32 = ElementType::f32;
+
+Regs distinct(const Regs& regs) {
+  Regs found;
+  for (const Reg x : regs) {
+    if (std::ranges::find(found, x) == found.end()) found.push_back(x);
+  }
+  return found;
+}
+
+// One operation's elements, in the narrowest type that the ranges allow.
+class Lowering {
+ public:
+  Lowering(Emitter& e, const Op& op)
+      : e_(e), op_(op), from_(op.operands.back()->type.element), to_(op.result()->type.element) {
+    if (!is_integer(from_)) return;
+    const auto all_within = [&](ir::Wide least, ir::Wide most) {
+      const auto within = [&](const Value* x) {
+        const ir::Range range = e.ranges.of(x);
+        return is_float(x->type.element) || (range.least >= least && range.most <= most);
+      };
+      return std::ranges::all_of(op.operands, within) && within(op.result());
+    };
+    const bool needs_width =
+        op.code == Opcode::mul_hi || op.code == Opcode::shl || op.code == Opcode::shr || op.code == Opcode::bitcast;
+    narrowed_ = from_ == ElementType::i64 && !needs_width && all_within(INT32_MIN, INT32_MAX);
+    if (narrowed_) from_ = ElementType::i32;
+    if (narrowed_ && op.code != Opcode::cast && to_ == ElementType::i64) to_ = from_;
+    small_ = from_ == ElementType::i32 && all_within(-(1 << 28), 1 << 28);
+    const bool divides = op.code >= Opcode::div && op.code <= Opcode::floor_mod;
+    if (divides && is_signed(from_) && all_within(0, ir::highest(from_)))
+      from_ = to_ = static_cast<ElementType>(static_cast<int>(from_) + 4);
+  }
+
+  Regs run() {
+    const std::size_t count = e_[op_.operands[0]].size();
+    Regs results;
+    for (std::size_t reg = 0; reg < count; reg = results.size()) {
+      std::vector<Regs> pairs;
+      for (const Value* x : op_.operands) {
+        if (reg + 1 < count && size_of(to_) <= 2) pairs.push_back({e_[x][reg], e_[x][reg + 1]});
+      }
+      const auto both = pairs.empty() ? std::nullopt : e_.arithmetic.on_pair(op_.code, from_, to_, pairs);
+      for (const Reg x : both ? *both : Regs{one(reg)}) results.push_back(x);
+    }
+    return results;
+  }
+
+ private:
+  Reg one(std::size_t reg) {
+    // A broadcast operand repeats its registers, and so may the result.
+    std::vector<llvm::Value*> key;
+    for (const Value* x : op_.operands) key.push_back(e_[x][reg].value);
+    Reg& result = done_[key];
+    if (result.value != nullptr) return result;
+    Regs x;
+    for (llvm::Value* value : key) {
+      const Reg operand{&e_.code, value};
+      x.push_back(narrowed_ && operand.bits() == 64 ? operand.resized(32) : operand);
+    }
+    result = compute(x);
+    if (narrowed_ && op_.result()->type.element == ElementType::i64) result = result.resized(64, true);
+    return result;
+  }
+
+  Reg compute(const Regs& x) {
+    if (is_integer(from_)) {
+      if (op_.code == Opcode::add) return x[0] + x[1];
+      if (op_.code == Opcode::sub) return x[0] - x[1];
+      if (op_.code == Opcode::mul) return x[0] * x[1];
+      if (op_.code == Opcode::cast && is_integer(to_)) return x[0].resized(ir::bits_of(to_), is_signed(from_));
+      if (small_ && op_.code == Opcode::lt) return less_small(x[0], x[1]);
+      if (small_ && op_.code == Opcode::le) return less_small(x[0], x[1] + 1);
+    }
+    return e_.arithmetic(op_.code == Opcode::scale ? Opcode::mul : op_.code, from_, to_, x);
+  }
+
+  Emitter& e_;
+  const Op& op_;
+  ElementType from_;
+  ElementType to_;
+  bool narrowed_ = false;
+  bool small_ = false;
+  std::map<std::vector<llvm::Value*>, Reg> done_;
+};
+
+// Whether every magnitude is within 2^-exponent and 2^exponent. A NaN passes, and is then carried along.
+Reg is_moderate(Emitter& e, const Regs& values, int exponent) {
+  Arithmetic& math = e.arithmetic;
+  Reg least = e.code.f32(1);
+  Reg most = least;
+  for (const Reg x : values) {
+    const Reg magnitude = math(Opcode::abs, f32, {x});
+    least = math(Opcode::fmin, f32, {least, magnitude});
+    most = math(Opcode::fmax, f32, {most, magnitude});
+  }
+  const auto bound = static_cast<float>(std::int64_t{1} << exponent);
+  return math(Opcode::le, f32, ElementType::boolean, {e.code.f32(1 / bound), least}) &
+         math(Opcode::le, f32, ElementType::boolean, {most, e.code.f32(bound)});
+}
+
+// Many quotients with one divisor share its reciprocal. One correction by the exact remainder then gives the correctly
+// rounded quotient (Brisebarre, Muller and Raina, 2004), as long as no step can overflow or underflow.
+Regs shared_division(Emitter& e, const Op& op, const Regs& divisors) {
+  Arithmetic& math = e.arithmetic;
+  const Regs& x = e[op.operands[0]];
+  const Regs& y = e[op.operands[1]];
+  const auto quickly = [&] {
+    std::map<llvm::Value*, Reg> reciprocals;
+    for (const Reg divisor : divisors) reciprocals[divisor.value] = math(Opcode::div, f32, {e.code.f32(1), divisor});
+    Regs quotients;
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      const Reg reciprocal = reciprocals[y[i].value];
+      const Reg rough = math(Opcode::mul, f32, {x[i], reciprocal});
+      const Reg rest = math(Opcode::fma, f32, {math(Opcode::neg, f32, {y[i]}), rough, x[i]});
+      quotients.push_back(math(Opcode::fma, f32, {rest, reciprocal, rough}));
+    }
+    return quotients;
+  };
+  const Reg safe = is_moderate(e, divisors, 40);
+  return e.code.branch(safe & is_moderate(e, x, 60), quickly, [&] { return Lowering(e, op).run(); });
+}
+
+Regs scaled(Emitter& e, const Op& op) {
+  Reg changes = e.code.flag(false);
+  for (const Reg factor : distinct(e[op.operands[1]]))
+    changes = changes | e.arithmetic(Opcode::ne, f32, ElementType::boolean, {factor, e.code.f32(1)});
+  const Reg any = e.code.ptx({.results = {changes}}, "vote.sync.any.pred #, ?, -1;", {changes})[0];
+  return e.code.branch(any, [&] { return Lowering(e, op).run(); }, [&] { return e[op.operands[0]]; });
+}
+
+Regs results_of(Emitter& e, const Op& op) {
+  const ElementType type = op.result()->type.element;
+  if (op.code == Opcode::constant)
+    return Regs(e.share(op.result()).count(), e.arithmetic.number({type, op.attributes[0]}));
+  if (op.code == Opcode::iota) {
+    const Share share = e.share(op.result());
+    Regs positions;
+    for (int reg = 0; reg < share.count(); ++reg) {
+      positions.push_back(
+          (share.origin(op.axis()) + share.registers.offset(reg)[op.axis()]).resized(ir::bits_of(type), true));
+    }
+    return positions;
+  }
+  if (op.code == Opcode::scale) return scaled(e, op);
+  if (op.code == Opcode::div && type == f32 && !e.context.function.hints.fast_math) {
+    const Regs divisors = distinct(e[op.operands[1]]);
+    if (distinct(e[op.operands[0]]).size() >= 8 * divisors.size()) return shared_division(e, op, divisors);
+  }
+  return Lowering(e, op).run();
+}
+
+}  // namespace
+
+void emit_elementwise(Emitter& e, const Op& op) { e[op.result()] = results_of(e, op); }
+
+}  // namespace tilery::codegen::gpu

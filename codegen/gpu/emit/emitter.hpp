@@ -1,0 +1,137 @@
+// Turns the lower IR into one thread's program. Every choice has been made by now: this only spells them out.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "codegen/gpu/context.hpp"
+#include "codegen/gpu/emit/arithmetic.hpp"
+#include "codegen/gpu/emit/code.hpp"
+#include "ir/ranges.hpp"
+#include "runtime/launch_plan.hpp"
+
+namespace tilery::codegen::gpu {
+
+/// A tile's shape and layout as the running thread sees them.
+class Share {
+ public:
+  Share(const Type& type, Reg thread);
+
+  const Type type;
+  const Layout layout;
+  const ir::Registers registers;
+
+  [[nodiscard]] int count() const { return registers.count(); }
+  /// The thread's origin along an axis, from its digits at `first_digit` and above.
+  [[nodiscard]] Reg origin(int axis, std::size_t first_digit = 0) const;
+  [[nodiscard]] Reg digit(std::size_t i) const { return thread_ / layout.place(i) % layout.digits[i].size; }
+  /// Whether the register at this offset is not padding.
+  [[nodiscard]] Reg holds(int axis, std::int64_t offset) const;
+  [[nodiscard]] Reg holds(const ir::Coordinates& offset) const;
+  /// Whether this is the first of the threads that hold the same elements.
+  [[nodiscard]] Reg is_owner() const;
+
+  /// The registers in runs of `width` along an axis; with an axis of -1, one by one.
+  [[nodiscard]] std::vector<std::vector<int>> runs(int axis, int width) const;
+
+ private:
+  Reg thread_;
+  mutable std::map<std::pair<int, std::size_t>, Reg> origins_;
+};
+
+/// An array's registers.
+struct ArrayRegs {
+  Reg address;
+  Regs extents;
+  /// In bytes.
+  Regs strides;
+};
+
+/// A slot's, or a ring's first slot's.
+struct SlotRegs {
+  Reg address;
+  /// Its "full" mbarrier, which the "empty" one follows. Zero if it has none.
+  Reg barrier;
+  Reg paired;
+};
+
+class Emitter {
+ public:
+  Emitter(const Context& context, Code& code, runtime::LaunchPlan& plan,
+          std::unordered_map<const Op*, int> tensor_maps);
+
+  const Context& context;
+  Code& code;
+  runtime::LaunchPlan& plan;
+  Arithmetic arithmetic;
+  ir::Ranges ranges;
+  /// Its number among the threads that a tile is spread over.
+  Reg thread;
+  Reg lane;
+  /// In its block, and known to be the same in all lanes.
+  Reg warp;
+  Regs block;
+
+  Regs& operator[](const Value* value) { return values_[value->id]; }
+  Reg scalar(const Value* value) { return values_[value->id][0]; }
+  ArrayRegs array(const Value* value);
+  void set(const Value* value, const ArrayRegs& array);
+  SlotRegs slot(const Value* value) { return {(*this)[value][0], (*this)[value][1], (*this)[value][2]}; }
+  void set(const Value* value, const SlotRegs& slot) { (*this)[value] = {slot.address, slot.barrier, slot.paired}; }
+  Share share(const Value* value) const { return {value->type, thread}; }
+  Reg tensor_map(const Op& op) { return code.tensor_map(tensor_maps_.at(&op)); }
+  /// The variables that hold a ring's next slot and its parity.
+  const Regs& position_in(const Value* ring);
+
+  /// `mode` is "bfly" or "idx".
+  Reg shuffle(Reg x, const char* mode, Reg operand);
+  void run(const Region& region);
+
+ private:
+  void run(const Op& op);
+
+  std::vector<Regs> values_;
+  std::unordered_map<const Op*, int> tensor_maps_;
+  std::unordered_map<const Value*, Regs> positions_;
+};
+
+Regs picked(const Regs& regs, const std::vector<int>& which);
+
+// Each family of operations is in a file of its own.
+void emit_prologue(Emitter& e);
+void emit_control(Emitter& e, const Op& op);
+void emit_debug(Emitter& e, const Op& op);
+void emit_elementwise(Emitter& e, const Op& op);
+void emit_move(Emitter& e, const Op& op);
+void emit_combining(Emitter& e, const Op& op);
+void emit_global(Emitter& e, const Op& op);
+void emit_atomic(Emitter& e, const Op& op);
+void emit_shared(Emitter& e, const Op& op);
+void emit_product(Emitter& e, const Op& op);
+void emit_ring(Emitter& e, const Op& op);
+void emit_tma(Emitter& e, const Op& op);
+
+/// How a block with a producer divides its threads and registers. All zero registers means that it does not.
+struct Roles {
+  explicit Roles(const Schedule& schedule);
+
+  int threads;
+  int registers_at_launch = 0;
+  int producer_registers = 0;
+  int consumer_registers = 0;
+};
+
+/// Lets the stream's next kernel be scheduled, and waits for the previous one. It precedes every access to an array.
+void follow_previous_kernel(Emitter& e);
+void wait_for_phase(Code& code, Reg barrier, Reg parity);
+/// The same place in the shared memory of another block of the cluster.
+Reg in_block(Reg address, Reg rank);
+/// True in one lane of the warp, and always the same one.
+Reg elect_one(Code& code);
+runtime::TensorMapPlan plan_tensor_map(const Op& op);
+
+/// Writes the kernel into `module`.
+runtime::LaunchPlan emit(const Context& context, Module& module);
+
+}  // namespace tilery::codegen::gpu

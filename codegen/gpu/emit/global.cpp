@@ -1,0 +1,96 @@
+#include <fmt/format.h>
+
+#include "codegen/gpu/emit/addresses.hpp"
+#include "codegen/gpu/layouts.hpp"
+
+namespace tilery::codegen::gpu {
+namespace {
+
+Regs load(Emitter& e, const Op& op, const Share& share, const ArrayPlaces& places, int width) {
+  const Regs& pad = e[op.operands[1]];
+  const int bytes = width * size_of(share.type.element);
+  Regs values(share.count());
+  for (const std::vector<int>& run : share.runs(places.access.axis, width)) {
+    Regs words = e.code.pack(op.code == Opcode::load ? Regs(width, pad[0]) : picked(pad, run));
+    words = e.code.ptx({.results = words, .guard = places.is_live(run[0])}, "ld.global? #, [?];",
+                       {vector_suffix(words, bytes), places.address(run[0])});
+    const Regs elements = e.code.unpack(words, pad[0], run.size());
+    for (std::size_t i = 0; i < run.size(); ++i) values[run[i]] = elements[i];
+  }
+  return values;
+}
+
+Regs store(Emitter& e, const Op& op, const Share& share, const ArrayPlaces& places, int width) {
+  const Reg owner = share.is_owner();
+  for (const std::vector<int>& run : share.runs(places.access.axis, width)) {
+    const Regs words = e.code.pack(picked(e[op.operands[1]], run));
+    e.code.ptx({.guard = owner & places.is_live(run[0])}, "st.global? [?], ?;",
+               {vector_suffix(words, width * size_of(share.type.element)), places.address(run[0]), words});
+  }
+  return {};
+}
+
+// Only the one tile that holds the array's ragged end moves its elements singly.
+void load_or_store(Emitter& e, const Op& op) {
+  const Share share(accessed_type(op), e.thread);
+  const ArrayPlaces places(e, op, share);
+  const bool loads = op.is(trait::reads);
+  const Reg uncut = places.width() == 1 ? e.code.flag(true) : places.is_uncut();
+  const bool packs = loads && !uncut.known() && share.type.element != ElementType::boolean;
+  const auto by = [&](int width) {
+    return [&, width] {
+      const Regs values = (loads ? load : store)(e, op, share, places, width);
+      return packs ? e.code.pack(values) : values;
+    };
+  };
+  const Regs values = e.code.branch(uncut, by(places.width()), by(1));
+  if (loads)
+    e[op.result()] = packs ? e.code.unpack(values, e.arithmetic.zero(share.type.element), share.count()) : values;
+}
+
+void copy(Emitter& e, const Op& op) {
+  const Type& slot = op.operands[1]->type;
+  const Access access = analyse_access(e.context.function, e.ranges, op);
+  const Layout layout = op.code == Opcode::copy ? coalesced_layout(slot.shape, access, e.context.schedule)
+                                                : op.operands[2]->type.layout.value_or(Layout{});
+  const Share share(Type{slot.element, slot.shape}.with(layout), e.thread);
+  const ArrayPlaces from(e, op, share);
+  SlotPlaces to(slot, e.slot(op.operands[1]).address, origin_of(share));
+  const Reg copies = share.is_owner() & e.scalar(op.operands[op.code == Opcode::copy ? 2 : 3]);
+  const std::int64_t size = size_of(slot.element);
+  const std::int64_t bytes = from.width() * size;
+  for (const std::vector<int>& run : share.runs(access.axis, from.width())) {
+    const ir::Coordinates offset = share.registers.offset(run[0]);
+    // What is not read is filled with zeros.
+    const Reg available =
+        access.whole ? e.code.i32(bytes) : clamp(from.remaining(run[0]) * size, e.code.i32(0), e.code.i32(bytes));
+    const Reg read = select(from.is_live(run[0]), available, e.code.i32(0));
+    e.code.ptx({.guard = copies & share.holds(offset)}, "cp.async.?.shared.global [?], [?], ?, ?;",
+               {bytes == 16 ? "cg" : "ca", to.address(offset), from.address(run[0]), bytes, read});
+  }
+}
+
+void subarray(Emitter& e, const Op& op) {
+  ArrayRegs array = e.array(op.operands[0]);
+  Reg& extent = array.extents[op.axis()];
+  const Reg begin = clamp(e.scalar(op.operands[1]), extent.like(0), extent);
+  extent = clamp(e.scalar(op.operands[2]), begin, extent) - begin;
+  array.address = array.address + begin * array.strides[op.axis()];
+  e.set(op.result(), array);
+}
+
+}  // namespace
+
+void emit_global(Emitter& e, const Op& op) {
+  switch (op.code) {
+    case Opcode::extent: e[op.result()] = {e.array(op.operands[0]).extents[op.axis()]}; break;
+    case Opcode::subarray: subarray(e, op); break;
+    case Opcode::copy:
+    case Opcode::copy_gathered: copy(e, op); break;
+    case Opcode::commit_copies: e.code.ptx({}, "cp.async.commit_group;"); break;
+    case Opcode::await_copies: e.code.ptx({}, "cp.async.wait_group ?;", {op.attributes[0]}); break;
+    default: load_or_store(e, op);
+  }
+}
+
+}  // namespace tilery::codegen::gpu

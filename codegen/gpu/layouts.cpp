@@ -1,0 +1,141 @@
+#include "codegen/gpu/layouts.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace tilery::codegen::gpu {
+namespace {
+
+std::vector<int> prime_factors(int n) {
+  std::vector<int> factors;
+  for (int p = 2; n > 1; ++p) {
+    for (; n % p == 0; n /= p) factors.push_back(p);
+  }
+  return factors;
+}
+
+// Builds a layout from its least significant digit up.
+class Dealer {
+ public:
+  Dealer(const Shape& shape, Shape covered) : shape_(shape), covered_(std::move(covered)) {}
+
+  /// How many times the pattern so far must repeat along an axis.
+  [[nodiscard]] std::int64_t repeats(int axis) const { return ir::ceil_div(shape_[axis], covered_[axis]); }
+  /// The fraction of each thread's registers that remains after a digit there.
+  [[nodiscard]] double share(int axis, int size) const {
+    return static_cast<double>(ir::ceil_div(repeats(axis), size)) / static_cast<double>(repeats(axis));
+  }
+
+  void deal(int axis, int size = 2) {
+    const ir::Digit digit{axis, covered_[axis], size};
+    layout.digits.push_back(repeats(axis) > 1 ? digit : digit.replicated());
+    covered_[axis] = digit.reach();
+  }
+
+  /// To the first of the axes that wastes the fewest registers.
+  void deal_best(const std::vector<int>& axes, int size) {
+    deal(*std::ranges::min_element(axes, {}, [&](int axis) { return share(axis, size); }), size);
+  }
+
+  Layout layout;
+
+ private:
+  const Shape& shape_;
+  Shape covered_;
+};
+
+// Two lane digits step along one axis, and three along the other.
+Layout with_lanes(Layout layout, int quad_axis, std::int64_t quad_stride, int group_axis) {
+  const std::vector<ir::Digit> lanes = {
+      {quad_axis, quad_stride}, {quad_axis, 2 * quad_stride}, {group_axis, 1}, {group_axis, 2}, {group_axis, 4}};
+  std::ranges::copy(lanes, layout.digits.begin());
+  return layout;
+}
+
+Layout without_axis(Layout layout, int axis) {
+  for (ir::Digit& digit : layout.digits) {
+    if (digit.axis == axis) digit = digit.replicated();
+  }
+  return layout;
+}
+
+}  // namespace
+
+Layout coalesced_layout(const Shape& shape, const Access& access, const Schedule& schedule) {
+  std::vector<int> inner_first;
+  for (int axis = static_cast<int>(shape.size()); axis-- > 0;) {
+    inner_first.insert(axis == access.axis ? inner_first.begin() : inner_first.end(), axis);
+  }
+  // Narrower vectors are better than idle threads.
+  const std::int64_t each = std::max<std::int64_t>(
+      access.narrowest, ir::ceil_div(ir::element_count(shape), std::int64_t{schedule.threads()} * schedule.spread));
+  Shape covered(shape.size(), 1);
+  covered[inner_first[0]] =
+      std::min<std::int64_t>(access.width, static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(each))));
+
+  Dealer dealer(shape, covered);
+  for (std::size_t lane = 0; lane < lane_digits; ++lane) {
+    const auto open = std::ranges::find_if(inner_first, [&](int axis) { return dealer.repeats(axis) > 1; });
+    dealer.deal(open == inner_first.end() ? 0 : *open);
+  }
+  // Warps take different rows where they can, so that a row's reduction stays in one of them.
+  std::vector<int> outer_first = inner_first;
+  std::ranges::rotate(outer_first, outer_first.begin() + 1);
+  for (const int count : {schedule.warps, schedule.spread}) {
+    for (const int size : prime_factors(count)) dealer.deal_best(outer_first, size);
+  }
+  return dealer.layout;
+}
+
+std::int64_t contiguous_bytes(const Type& type, const Access& access) {
+  const Layout layout = type.layout.value_or(Layout{});
+  // Two vectors side by side are as good as one, since the second finds the first's sectors in the cache.
+  std::int64_t reach = std::min(ir::Registers(type.shape, layout).run(access.axis), 2 * access.width);
+  for (const std::size_t i : layout.along(access.axis)) {
+    if (i < lane_digits && layout.digits[i].stride == reach) reach *= 2;
+  }
+  return reach * size_of(type.element);
+}
+
+Instruction::Instruction(ElementType element)
+    : packed(std::max(1, 4 / size_of(element))),
+      rows(element == ElementType::f64 ? 8 : 16),
+      depth(32 / size_of(element)) {}
+
+bool has_tensor_cores(ElementType element) {
+  return is_float(element) ? element != ElementType::f32 : size_of(element) == 1;
+}
+
+Layout accumulator_layout(const Shape& shape, ElementType operand, int warps, bool rows_first) {
+  const int column = static_cast<int>(shape.size()) - 1;
+  const int row = column - 1;
+  Shape covered(shape.size(), 1);
+  covered[row] = Instruction(operand).rows;
+  // One `ldmatrix` feeds two instructions side by side, if there are columns enough for every warp.
+  covered[column] = shape[column] >= std::int64_t{16} * warps || shape[row] >= std::int64_t{8} * warps ? 16 : 8;
+  Dealer dealer(shape, covered);
+  dealer.layout.digits.resize(lane_digits);
+  for (const int size : prime_factors(warps)) {
+    // Squarer shares read fewer operands.
+    const bool wide = !rows_first && dealer.repeats(column) > dealer.repeats(row);
+    std::vector<int> axes = wide ? std::vector{column, row} : std::vector{row, column};
+    if (row > 0) axes.insert(axes.begin(), 0);
+    dealer.deal_best(axes, size);
+  }
+  return with_lanes(dealer.layout, column, 2, row);
+}
+
+Layout a_layout(const Layout& accumulator, int rank, ElementType operand) {
+  return with_lanes(without_axis(accumulator, rank - 1), rank - 1, Instruction(operand).packed, rank - 2);
+}
+
+Layout b_layout(const Layout& accumulator, int rank, ElementType operand) {
+  return with_lanes(without_axis(accumulator, rank - 2), rank - 2, Instruction(operand).packed, rank - 1);
+}
+
+bool is_row_fragments(const Type& type, int warps) {
+  return type.rank() == 2 && type.shape[0] % (std::int64_t{16} * warps) == 0 &&
+         type.layout == accumulator_layout(type.shape, ElementType::f16, warps, true);
+}
+
+}  // namespace tilery::codegen::gpu

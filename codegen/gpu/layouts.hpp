@@ -1,0 +1,36 @@
+// The layouts that memory and the tensor cores ask for. All others are derived from these.
+#pragma once
+
+#include "codegen/gpu/access.hpp"
+#include "codegen/gpu/context.hpp"
+
+namespace tilery::codegen::gpu {
+
+/// Neighbouring lanes hold neighbouring vectors.
+Layout coalesced_layout(const Shape& shape, const Access& access, const Schedule& schedule);
+
+/// How many contiguous bytes one warp's instruction reaches in a layout.
+std::int64_t contiguous_bytes(const Type& type, const Access& access);
+
+/// The shape of one `mma.sync` instruction. `wgmma` has the same depth, and the same fragments in each warp.
+struct Instruction {
+  explicit Instruction(ElementType element);
+
+  /// Elements in one register of an operand.
+  int packed;
+  int rows;
+  int columns = 8;
+  int depth;
+};
+
+bool has_tensor_cores(ElementType element);
+
+/// With `rows_first`, each warp holds whole rows where it can.
+Layout accumulator_layout(const Shape& shape, ElementType operand, int warps, bool rows_first);
+Layout a_layout(const Layout& accumulator, int rank, ElementType operand);
+Layout b_layout(const Layout& accumulator, int rank, ElementType operand);
+
+/// Whether warps hold whole rows of a matrix, 16 each in turn, in the accumulator's fragments.
+bool is_row_fragments(const Type& type, int warps);
+
+}  // namespace tilery::codegen::gpu

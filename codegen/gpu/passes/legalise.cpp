@@ -1,0 +1,74 @@
+#include <algorithm>
+
+#include "codegen/gpu/layouts.hpp"
+#include "codegen/gpu/passes/passes.hpp"
+
+namespace tilery::codegen::gpu {
+namespace {
+
+Value* padded(Builder& b, Value* x, std::int64_t rows, std::int64_t columns) {
+  for (const auto& [axis, multiple] : {std::pair{x->type.rank() - 2, rows}, std::pair{x->type.rank() - 1, columns}}) {
+    Type zeros = x->type;
+    zeros.shape[axis] = ir::round_up(zeros.shape[axis], multiple) - zeros.shape[axis];
+    if (zeros.shape[axis] > 0) x = b.concat({x, b.constant(zeros, 0)}, axis);
+  }
+  return x;
+}
+
+// The tensor cores take whole instructions, and fp8 only from sm_89 on.
+Value* legal_product(Builder& b, const Op& op, const Target& target) {
+  Values x = op.operands;
+  if (is_float(x[0]->type.element) && size_of(x[0]->type.element) == 1 && target.capability < 89) {
+    for (const int i : {0, 1}) x[i] = b.cast(x[i], ElementType::f16);
+  }
+  const Instruction instruction(x[0]->type.element);
+  const int columns = is_integer(x[0]->type.element) ? 16 : instruction.columns;
+  x = {padded(b, x[0], instruction.rows, instruction.depth), padded(b, x[1], instruction.depth, columns),
+       padded(b, x[2], instruction.rows, columns)};
+  Value* sum = b.value(Opcode::mma, x[2]->type, x);
+  const Shape& shape = op.result()->type.shape;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) sum = b.slice(sum, axis, 0, shape[axis]);
+  return sum;
+}
+
+// The last element of a scan. The other prefixes are never computed, since nothing uses their registers.
+Values ordered_reduction(Builder& b, const Op& op) {
+  Op& scan = b.op(Opcode::scan, ir::types_of(op.operands), op.operands, {op.axis(), 0});
+  ir::Substitution renamed;
+  b.clone_region(op.regions[0], scan, renamed);
+  Values results = scan.results;
+  for (Value*& x : results) x = b.slice(x, op.axis(), x->type.shape[op.axis()] - 1, 1);
+  return results;
+}
+
+// An exit at the top level becomes a branch around the rest, which a persistent block can come back from.
+void guard_instead_of_exiting(ir::Function& function) {
+  std::vector<Op*>& ops = function.body.ops;
+  const auto is_exit = [](const Op* op) { return op->code == Opcode::exit_if; };
+  if (std::ranges::count_if(ops, is_exit) > 8) return;
+  for (auto i = std::ssize(ops); i-- > 0;) {
+    const Op& exit = *ops[i];
+    if (!is_exit(&exit)) continue;
+    const std::vector<Op*> rest(ops.begin() + i + 1, ops.end());
+    ops.resize(i);
+    Builder b(function, function.body, exit.location);
+    b.when(b.apply(Opcode::not_, exit.operands), [&](Builder& inner) { inner.region().ops = rest; });
+  }
+}
+
+}  // namespace
+
+void legalise(Context& context) {
+  guard_instead_of_exiting(context.function);
+  ir::Rewriter b(context.function);
+  b.run([&](const Op& op) {
+    if (op.code == Opcode::mma && has_tensor_cores(op.operands[0]->type.element)) {
+      b.replace({legal_product(b, op, context.target)});
+    } else if (op.code == Opcode::reduce && op.attributes[1] == 0) {
+      context.remark(op, "combines in order, since its function is not seen to commute");
+      b.replace(ordered_reduction(b, op));
+    }
+  });
+}
+
+}  // namespace tilery::codegen::gpu

@@ -1,0 +1,142 @@
+#include <algorithm>
+#include <map>
+
+#include "codegen/gpu/layouts.hpp"
+#include "codegen/gpu/passes/passes.hpp"
+#include "codegen/gpu/swizzle.hpp"
+
+namespace tilery::codegen::gpu {
+namespace {
+
+class Selector {
+ public:
+  explicit Selector(Context& context) : context_(context), b_(context.function), ranges_(context.function) {
+    index(context.function.body);
+  }
+
+  void run() {
+    b_.run([&](const Op& op) {
+      if (op.code != Opcode::mma) return;
+      b_.replace({has_tensor_cores(op.operands[0]->type.element) ? on_tensor_cores(op) : by_outer_products(op)});
+    });
+  }
+
+ private:
+  void index(Region& region) {
+    for (const Value* argument : region.arguments) homes_[argument] = &region;
+    for (Op* op : region.ops) {
+      for (const Value* result : op->results) homes_[result] = &region;
+      for (Region& inner : op->regions) index(inner);
+    }
+  }
+
+  // The tensor cores themselves drop the bits that this cast would.
+  static Value* uncast(Value* x) {
+    const Op* cast = x->producer(Opcode::cast);
+    const bool truncates =
+        cast != nullptr && x->type.element == ElementType::tf32 && cast->operands[0]->type.element == ElementType::f32;
+    return truncates ? cast->operands[0] : x;
+  }
+
+  // The axis along which the tile came from memory, looking through elementwise operations; or -1.
+  int contiguous_axis(const Value* x, int depth = 0) {
+    const Op* op = x->producer();
+    if (op == nullptr || depth > 4) return -1;
+    if (op->code == Opcode::get) return op->operands[0]->type.swizzle.axis;
+    if (op->is(trait::reads)) return analyse_access(context_.function, ranges_, *op).axis;
+    if (!op->is(trait::elementwise)) return -1;
+    int axis = -1;
+    for (const Value* operand : op->operands) axis = std::max(axis, contiguous_axis(operand, depth + 1));
+    return axis;
+  }
+
+  // The slot that holds a tile: the one it was read from, or a new one, filled in the region that defines the tile.
+  Value* slot_of(Value* x, int required_axis = -1) {
+    const Op* read = x->producer(Opcode::get);
+    const int axis = required_axis >= 0 ? required_axis : std::max(contiguous_axis(x), x->type.rank() - 2);
+    if (read != nullptr && read->operands[0]->type.swizzle.axis == axis) return read->operands[0];
+    Value*& slot = slots_[{x, axis}];
+    if (slot == nullptr) {
+      const auto home = homes_.find(x);
+      Builder b = b_.inside(home == homes_.end() ? b_.region() : *home->second);
+      slot = new_buffer(b, operand_slot(x->type, axis));
+      b.op(Opcode::put, {}, {slot, x});
+      if (home == homes_.end()) return std::exchange(slot, nullptr);
+    }
+    return slot;
+  }
+
+  Value* on_tensor_cores(const Op& op) {
+    const Type& sum = op.result()->type;
+    const int warps = context_.schedule.warps;
+    const ElementType element = op.operands[0]->type.element;
+    const bool grouped = context_.target.has_wgmma() && element != ElementType::f64 && sum.rank() == 2 &&
+                         warps % 4 == 0 && sum.shape[0] % (16L * warps) == 0;
+    context_.remark(op, grouped ? "by wgmma" : "by mma.sync");
+    // `wgmma` reads types that are not 16 bits wide only along K.
+    const bool k_major = grouped && size_of(element) != 2;
+
+    Value* a = uncast(op.operands[0]);
+    const Op* source = a->producer();
+    const bool from_memory = source != nullptr && (source->code == Opcode::get || source->is(trait::reads));
+    // An operand that a loop reuses is better kept in registers, if it is small.
+    const auto home = homes_.find(a);
+    const bool kept =
+        home != homes_.end() && home->second != &b_.region() && a->type.bytes() <= 128L * context_.schedule.threads();
+    const bool in_slot = from_memory && !kept && (!k_major || contiguous_axis(a) == 1);
+    const Values operands = {in_slot ? slot_of(a) : a, slot_of(uncast(op.operands[1]), k_major ? 0 : -1),
+                             rescaled(op.operands[2])};
+    if (!grouped) return b_.value(Opcode::mma_sync, sum, operands);
+    return b_.value(Opcode::await, sum, {b_.value(Opcode::wgmma, sum, operands)}, {0});
+  }
+
+  // A running sum is often rescaled by factors that are nearly always 1.
+  static Value* rescaled(Value* c) {
+    Op* product = c->producer(Opcode::mul);
+    if (product == nullptr || c->type.element != ElementType::f32) return c;
+    Values& x = product->operands;
+    if (x[0]->producer(Opcode::broadcast) != nullptr) std::swap(x[0], x[1]);
+    if (x[0]->is_argument && x[1]->producer(Opcode::broadcast) != nullptr) product->code = Opcode::scale;
+    return c;
+  }
+
+  Value* by_outer_products(const Op& op) {
+    context_.remark(op, "by ordinary multiplications, since the tensor cores do not take this type");
+    const Shape& shape = op.result()->type.shape;
+    const int last = op.result()->type.rank() - 1;
+    const std::int64_t depth = op.operands[0]->type.shape[last];
+    const std::int64_t step = std::min<std::int64_t>(depth & -depth, 4);
+    const std::array slots = {slot_of(op.operands[0]), slot_of(op.operands[1])};
+    return b_.loop(b_.index(depth / step), {op.operands[2]}, [&](Builder& b, Value* trip, Values sum) {
+      const auto read = [&](int i) {
+        const int axis = last - i;
+        Values operands(shape.size() + 1, b.constant({ElementType::i32}, 0));
+        operands[0] = slots[i];
+        operands[1 + axis] = b.cast(b.apply(Opcode::mul, trip, step), ElementType::i32);
+        Type part = op.operands[i]->type;
+        part.shape[axis] = step;
+        return b.value(Opcode::get, part, operands);
+      };
+      const std::array parts = {read(0), read(1)};
+      for (std::int64_t k = 0; k < step; ++k) {
+        Value* column = b.broadcast(b.slice(parts[0], last, k, 1), shape);
+        Value* row = b.broadcast(b.slice(parts[1], last - 1, k, 1), shape);
+        sum[0] = is_float(row->type.element) ? b.apply(Opcode::fma, {column, row, sum[0]})
+                                             : b.apply(Opcode::add, {b.apply(Opcode::mul, {column, row}), sum[0]});
+      }
+      return sum;
+    })[0];
+  }
+
+  Context& context_;
+  ir::Rewriter b_;
+  ir::Ranges ranges_;
+  std::unordered_map<const Value*, Region*> homes_;
+  std::map<std::pair<const Value*, int>, Value*> slots_;
+};
+
+}  // namespace
+
+void select_products(Context& context) { Selector(context).run(); }
+
+}  // namespace tilery::codegen::gpu

@@ -1,0 +1,53 @@
+#include "codegen/gpu/target.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include <tilery/error.hpp>
+
+namespace tilery::codegen::gpu {
+namespace {
+
+struct Row {
+  std::string_view name;
+  int capability;
+  int ptx_version;
+  int shared_kib;
+
+  [[nodiscard]] Target target() const { return {std::string(name), capability, ptx_version, shared_kib * 1024}; }
+};
+
+// By rising capability. Of two with the same, the later is the better.
+constexpr std::array<Row, 8> rows = {{
+    {"sm_80", 80, 80, 163},
+    {"sm_86", 86, 80, 99},
+    {"sm_87", 87, 80, 163},
+    {"sm_89", 89, 84, 99},
+    {"sm_90", 90, 84, 227},
+    {"sm_90a", 90, 84, 227},
+    {"sm_100", 100, 86, 227},
+    {"sm_120", 120, 87, 99},
+}};
+
+}  // namespace
+
+Target Target::named(std::string_view name) {
+  std::string known;
+  for (const Row& row : rows) {
+    if (row.name == name) return row.target();
+    known += fmt::format("{}{}", known.empty() ? "" : ", ", row.name);
+  }
+  throw Error(fmt::format("there is no GPU target \"{}\"; use one of {}", name, known));
+}
+
+Target Target::for_device(int major, int minor) {
+  const int capability = 10 * major + minor;
+  for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
+    if (row->name.ends_with('a') ? row->capability == capability : row->capability <= capability) return row->target();
+  }
+  throw Error(fmt::format("this GPU has compute capability {}.{}, and Tilery needs 8.0 or later; set TILERY_DEVICE=cpu",
+                          major, minor));
+}
+
+}  // namespace tilery::codegen::gpu
