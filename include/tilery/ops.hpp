@@ -1,0 +1,10 @@
+// The kernel library. Each operation takes its inputs and then its output, as anything that `tl::view` accepts, and
+// is enqueued on the current stream.
+#pragma once
+
+#include <tilery/ops/add.hpp>
+#include <tilery/ops/attention.hpp>
+#include <tilery/ops/layer_norm.hpp>
+#include <tilery/ops/matmul.hpp>
+#include <tilery/ops/softmax.hpp>
+#include <tilery/ops/transpose.hpp>

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <tilery/ops/detail/shapes.hpp>
+
+namespace tilery::ops {
+namespace detail {
+
+inline constexpr auto add_kernel = named<"add">([](auto a, auto b, auto out, int width) {
+  const auto i = block(0);
+  store(out, {i}, load(a, {i}, {width}) + load(b, {i}, {width}));
+});
+
+}  // namespace detail
+
+/// out = a + b, for arrays of one shape and element type.
+template <class A, class B, class Out>
+void add(const A& first, const B& second, Out&& output) {
+  const auto a = detail::input(first);
+  const auto b = detail::input(second);
+  const auto out = view(output);
+  detail::require_shapes(a.extents() == out.extents() && b.extents() == out.extents(), "add", "all three must be equal",
+                         a, b, out);
+  if constexpr (out.rank() == 1) {
+    const int width = 4096 / sizeof(*out.data());
+    launch(detail::add_kernel, {cdiv(out.size(), width)}, a, b, out, constant(width));
+  } else if (a.is_contiguous() && b.is_contiguous() && out.is_contiguous()) {
+    add(a.reshape({a.size()}), b.reshape({b.size()}), out.reshape({out.size()}));
+  } else if constexpr (out.rank() > 1) {
+    for (std::int64_t i = 0; i < out.extent(0); ++i) add(a[i], b[i], out[i]);
+  }
+}
+
+}  // namespace tilery::ops

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <numbers>
+#include <optional>
+#include <tuple>
+
+#include <tilery/ops/detail/shapes.hpp>
+
+namespace tilery::ops {
+
+struct AttentionOptions {
+  /// A query sees no later keys. The last query lines up with the last key.
+  bool causal = false;
+  /// Positive; or zero, for 1 / sqrt(head size).
+  float scale = 0;
+  /// For each batch, how many of its keys exist. The rest are not read.
+  std::optional<View<const std::int32_t, 1>> key_lengths{};
+};
+
+namespace detail {
+
+struct AttentionTile {
+  int queries;
+  int keys;
+  int size;
+  int value_size;
+  bool causal;
+};
+
+// One tile of queries against all the keys that it sees, with a running softmax in powers of two.
+template <class Q, class K, class V, class Out>
+void attend(const Q& q, const K& k, const V& v, const Out& out, const Index& i, const Tile<float>& scale,
+            AttentionTile t) {
+  const auto query = load(q, {i, 0}, {t.queries, t.size});
+  const auto length = k.extent(0);
+  const auto shift = length - q.extent(0);
+  const auto seen = t.causal ? minimum(length, (i + 1) * t.queries + shift) : length;
+  auto peak = full<float>({t.queries, 1}, std::numeric_limits<float>::lowest());
+  auto weight = zeros<float>({t.queries, 1});
+  auto result = zeros<float>({t.queries, t.value_size});
+
+  for (const auto j : range(cdiv(seen, t.keys))) {
+    auto scores = mma(query, tilery::transpose(load(k, {j, 0}, {t.keys, t.size})), zeros<float>({t.queries, t.keys}));
+    const auto key = j * t.keys + iota(t.keys);
+    const auto visible = t.causal ? key <= expand_dims(i * t.queries + shift + iota(t.queries), 1) : key < length;
+    scores = where(visible, scores, -std::numeric_limits<float>::infinity());
+    // The reference moves only when a weight would pass 2^8, so most trips rescale by exactly 1, which is free.
+    const auto top = max(scores, 1, keep_dims) * scale;
+    const auto next = where(top > peak + 8, top, peak);
+    const auto decay = exp2(peak - next);
+    const auto p = exp2(fma(scores, scale, -next));
+    weight = weight * decay + sum(p, 1, keep_dims);
+    result = mma(cast<element_t<V>>(p), load(v, {j, 0}, {t.keys, t.value_size}), result * decay);
+    peak = next;
+  }
+  store(out, {i, 0}, cast<element_t<Out>>(result * where(weight == 0, 0, 1 / weight)));
+}
+
+inline constexpr auto attention_kernel =
+    named<"attention">([](auto q, auto k, auto v, auto out, auto scale, AttentionTile t, auto... lengths) {
+      hints({.fast_math = true});
+      const auto head = block(1);
+      const auto batch = block(2);
+      const auto of_keys = [&](const auto& x) {
+        auto rows = x[batch][head / cdiv(q.extent(1), k.extent(1))];
+        ((rows = rows.slice(0, 0, load(lengths, {batch}, {}))), ...);
+        return rows;
+      };
+      const auto one_tile = [&](const Index& i) {
+        attend(q[batch][head], of_keys(k), of_keys(v), out[batch][head], i, scale, t);
+      };
+      if (!t.causal) return one_tile(block(0));
+      // Late queries see more keys, so a block takes a late tile and then the matching early one.
+      const auto late = cdiv(q.extent(2), t.queries) - 1 - block(0);
+      for (const auto turn : range(where(late == block(0), 1, 2))) one_tile(where(turn == 0, late, block(0)));
+    });
+
+}  // namespace detail
+
+/// softmax(q k^T scale) v, for arrays of [batch, heads, length, size] with a size of up to 256. Keys and values may
+/// have fewer heads, each of which then serves a group of query heads. A query that sees no key gives zeros.
+template <class Q, class K, class V, class Out>
+void attention(const Q& queries, const K& keys, const V& values, Out&& output, const AttentionOptions& options = {}) {
+  const auto q = detail::input(queries);
+  const auto k = detail::input(keys);
+  const auto v = detail::input(values);
+  const auto out = view(output);
+  static_assert(q.rank() == 4 && k.rank() == 4 && v.rank() == 4 && out.rank() == 4,
+                "tilery: tl::ops::attention takes arrays of [batch, heads, length, size]");
+  const auto [batch, heads, length, size] = q.extents();
+  const std::int64_t value_size = v.extent(3);
+  const bool grouped = heads == 0 || (k.extent(1) > 0 && heads % k.extent(1) == 0);
+  detail::require_shapes(grouped && k.extent(0) == batch && k.extent(3) == size &&
+                             v.extents() == std::array{batch, k.extent(1), k.extent(2), value_size} &&
+                             out.extents() == std::array{batch, heads, length, value_size},
+                         "attention",
+                         "they must be [B, H, L, D], [B, G, S, D], [B, G, S, E] and [B, H, L, E], where G divides H", q,
+                         k, v, out);
+  detail::require_shapes(size <= 256 && value_size <= 256, "attention", "a head's size is limited to 256", q, v);
+  if (options.key_lengths) {
+    detail::require_shapes(options.key_lengths->size() == batch, "attention",
+                           "key_lengths needs one entry for each batch", q, *options.key_lengths);
+  }
+  if (!(options.scale >= 0)) throw Error("tl::ops::attention: the scale must be positive; negate the queries instead");
+  if (out.empty()) return;
+
+  const auto padded = [](std::int64_t extent) {
+    return static_cast<int>(std::max<std::int64_t>(1, cdiv(extent, 16)) * 16);
+  };
+  const bool roomy = out.device().capability() == 90 && sizeof(*q.data()) <= 2;
+  const bool wide = std::max(size, value_size) > 128;
+  const detail::AttentionTile t{roomy && length > 64 ? 128 : 64, (roomy ? 128 : 64) / (wide ? 2 : 1), padded(size),
+                                padded(value_size), options.causal};
+  const float scale =
+      std::numbers::log2e_v<float> *
+      (options.scale > 0 ? options.scale : 1 / std::sqrt(static_cast<float>(std::max<std::int64_t>(size, 1))));
+  const Grid grid{cdiv(cdiv(length, t.queries), t.causal ? 2 : 1), heads, batch};
+  if (options.key_lengths)
+    return launch(detail::attention_kernel, grid, q, k, v, out, scale, constant(t), *options.key_lengths);
+  launch(detail::attention_kernel, grid, q, k, v, out, scale, constant(t));
+}
+
+}  // namespace tilery::ops

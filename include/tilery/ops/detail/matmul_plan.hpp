@@ -1,0 +1,69 @@
+// How `matmul` divides its work, from the sizes and the device alone.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include <tilery/tilery.hpp>
+
+namespace tilery::ops::detail {
+
+struct MatmulTile {
+  int m;
+  int n;
+  int k;
+};
+
+struct MatmulPlan {
+  MatmulTile tile;
+  /// Parts of K that different blocks take, when the output alone cannot keep the device busy.
+  std::int64_t splits = 1;
+};
+
+/// The tile that finishes soonest, counting whole waves of blocks. `rate` is each one's speed relative to the best.
+inline MatmulPlan plan_matmul(std::int64_t batch, std::int64_t m, std::int64_t n, std::int64_t k, int element_bytes,
+                              bool tensor_cores, Device device) {
+  if (device.capability() == 0) return {{static_cast<int>(std::min<std::int64_t>(cdiv(m, 16) * 16, 128)), 128, 128}};
+  struct Candidate {
+    int m;
+    int n;
+    int k_bytes;
+    double rate;
+  };
+  constexpr std::array<Candidate, 7> candidates = {{
+      {128, 256, 128, 1.0},
+      {128, 128, 128, 0.87},
+      {64, 128, 128, 0.55},
+      {64, 64, 256, 0.35},
+      {32, 64, 512, 0.2},
+      {16, 64, 512, 0.11},
+      {64, 16, 512, 0.11},
+  }};
+  const std::int64_t largest = element_bytes == 8                          ? 64 * 64
+                               : tensor_cores && device.capability() == 90 ? 128 * 256
+                                                                           : 128 * 128;
+  const std::int64_t processors = device.multiprocessors();
+
+  MatmulPlan best{};
+  double soonest = 0;
+  for (const Candidate& c : candidates) {
+    if (std::int64_t{c.m} * c.n > largest) continue;
+    const MatmulTile tile{
+        c.m, c.n, (tensor_cores && device.shared_bytes() > 128 << 10 ? c.k_bytes : c.k_bytes / 2) / element_bytes};
+    const std::int64_t tiles = batch * cdiv(m, c.m) * cdiv(n, c.n);
+    for (const std::int64_t splits :
+         {std::int64_t{1}, std::clamp<std::int64_t>(processors / tiles, 1, std::max<std::int64_t>(1, k / 512))}) {
+      // In steps of K: the work of a block's start and end, and of the second kernel that adds the parts.
+      const double overhead = splits > 1 ? 512 + 200 * c.rate * 128 * 256 / (c.m * c.n) : 128;
+      const double time = static_cast<double>(cdiv(tiles * splits, processors) * c.m * c.n) / c.rate *
+                          (static_cast<double>(cdiv(k, splits * tile.k) * tile.k) + overhead);
+      if (soonest != 0 && time >= soonest) continue;
+      soonest = time;
+      best = {tile, splits};
+    }
+  }
+  return best;
+}
+
+}  // namespace tilery::ops::detail

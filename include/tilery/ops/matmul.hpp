@@ -1,0 +1,143 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include <tilery/ops/detail/matmul_plan.hpp>
+#include <tilery/ops/detail/shapes.hpp>
+#include <tilery/ops/transpose.hpp>
+
+namespace tilery::ops {
+
+/// The epilogue that changes nothing.
+struct Unchanged {
+  template <class T, class... Rest>
+  Tile<T> operator()(const Tile<T>& sum, const Rest&... /*rest*/) const {
+    return sum;
+  }
+};
+
+namespace detail {
+
+template <class T>
+using Sum = std::conditional_t<std::is_integral_v<T>, std::conditional_t<sizeof(T) == 8, T, std::int32_t>, Wide<T>>;
+
+// Trips [first, last) of the product for this block's tile. An operand with a batch of 1 serves every batch.
+template <class Operand, class A, class B>
+Tile<Sum<Operand>> partial_product(const A& a, const B& b, const Index& batch, const Index& first, const Index& last,
+                                   MatmulTile t) {
+  const auto left = a[minimum(batch, a.extent(0) - 1)];
+  const auto right = b[minimum(batch, b.extent(0) - 1)];
+  auto sum = zeros<Sum<Operand>>({t.m, t.n});
+  for (const auto p : range(first, last)) {
+    sum = mma(cast<Operand>(load(left, {block(0), p}, {t.m, t.k})),
+              cast<Operand>(load(right, {p, block(1)}, {t.k, t.n})), sum);
+  }
+  return sum;
+}
+
+template <bool batched, class T, class C, class Epilogue, class... Extras>
+void finish(const Tile<T>& sum, const C& c, const Epilogue& epilogue, const Extras&... extras) {
+  const Index row = block(0) * sum.extent(0);
+  const Index column = block(1) * sum.extent(1);
+  if constexpr (batched) {
+    store_at(c[block(2)], {row, column}, cast<element_t<C>>(epilogue(sum, block(2), row, column, extras...)));
+  } else {
+    store_at(c[block(2)], {row, column}, cast<element_t<C>>(epilogue(sum, row, column, extras...)));
+  }
+}
+
+template <class Operand, bool batched>
+inline constexpr auto matmul_kernel =
+    named<"matmul">([](auto a, auto b, auto c, MatmulTile t, auto epilogue, auto... extras) {
+      finish<batched>(partial_product<Operand>(a, b, block(2), 0, cdiv(a.extent(2), t.k), t), c, epilogue, extras...);
+    });
+
+template <class Operand>
+inline constexpr auto matmul_part_kernel =
+    named<"matmul_part">([](auto a, auto b, auto parts, auto splits, MatmulTile t) {
+      const auto trips = cdiv(cdiv(a.extent(2), t.k), splits);
+      const auto first = block(2) % splits * trips;
+      store(parts[block(2)], {block(0), block(1)},
+            partial_product<Operand>(a, b, block(2) / splits, first, first + trips, t));
+    });
+
+template <bool batched>
+inline constexpr auto matmul_join_kernel =
+    named<"matmul_join">([](auto parts, auto c, auto splits, MatmulTile t, auto epilogue, auto... extras) {
+      auto sum = zeros<element_t<decltype(parts)>>({t.m, t.n});
+      for (const auto split : range(splits))
+        sum += load(parts[block(2) * splits + split], {block(0), block(1)}, {t.m, t.n});
+      finish<batched>(sum, c, epilogue, extras...);
+    });
+
+// An operand as [batch, M or N, K], copied if it is read often and the tensor cores cannot stream it as it lies.
+template <class T>
+View<const T, 3> streamable(const View<const T, 3>& x, std::int64_t readers, Tensor<T, 3>& storage) {
+  constexpr std::int64_t vector = 16 / sizeof(T);
+  const int unit = x.stride(2) == 1 || sizeof(T) != 2 ? 2 : 1;
+  const bool aligned = x.stride(unit) == 1 && x.stride(3 - unit) % vector == 0 &&
+                       (x.extent(0) == 1 || x.stride(0) % vector == 0) &&
+                       reinterpret_cast<std::uintptr_t>(x.data()) % 16 == 0;
+  if (aligned || readers < 4 || x.empty() || x.device().capability() == 0) return x;
+  const View<const T, 3> rows = x.permute({0, 3 - unit, unit});
+  storage = scratch<T, 3>({rows.extent(0), rows.extent(1), cdiv(rows.extent(2), 8 * vector) * 8 * vector});
+  copy_matrices(rows, storage.view());
+  return storage.slice(2, 0, rows.extent(2)).permute({0, 3 - unit, unit});
+}
+
+template <class T, int N>
+View<T, 3> as_batch(const View<T, N>& x) {
+  static_assert(N == 2 || N == 3, "tilery: tl::ops::matmul takes matrices, or batches of them of rank 3");
+  if constexpr (N == 2) {
+    return with_first_axis(x);
+  } else {
+    return x;
+  }
+}
+
+}  // namespace detail
+
+/// c = epilogue(a b), for [M, K] and [K, N]. With rank 3 the first axis is a batch, which an operand may leave out.
+///
+/// The operands are cast to `Operand` if it is given: `matmul<tl::tf32>` multiplies floats on the tensor cores. The
+/// epilogue gets a tile of sums, the coordinates in `c` of its first element, and then `extras`. `c` must not overlap
+/// an operand.
+template <class Operand = void, class A, class B, class C, class Epilogue = Unchanged, class... Extras>
+void matmul(const A& left, const B& right, C&& output, const Epilogue& epilogue = {}, Extras&&... extras) {
+  auto a = detail::as_batch(detail::input(left));
+  auto b = detail::as_batch(detail::input(right));
+  const auto c = detail::as_batch(view(output));
+  using T = std::conditional_t<std::is_void_v<Operand>, element_t<decltype(a)>, Operand>;
+  static_assert(
+      !std::is_void_v<Operand> || std::is_same_v<T, element_t<decltype(b)>>,
+      "tilery: the operands' element types differ; name the one to multiply in, as in tl::ops::matmul<tl::bf16>");
+  constexpr bool batched = decltype(view(output))::rank() == 3;
+  const auto [batch, m, n] = c.extents();
+  const std::int64_t k = a.extent(2);
+  detail::require_shapes((a.extent(0) == batch || a.extent(0) == 1) && (b.extent(0) == batch || b.extent(0) == 1) &&
+                             a.extent(1) == m && b.extent(1) == k && b.extent(2) == n,
+                         "matmul", "they must be [M, K], [K, N] and [M, N], after any batch axis", view(left),
+                         view(right), view(output));
+  if (c.empty()) return;
+
+  constexpr bool tensor_cores = sizeof(T) == 1 || std::is_same_v<T, double> || tilery::detail::SmallFloat<T>;
+  const auto [t, splits] = detail::plan_matmul(batch, m, n, k, sizeof(T), tensor_cores, c.device());
+  Tensor<element_t<decltype(a)>, 3> packed_a;
+  Tensor<element_t<decltype(b)>, 3> packed_b;
+  a = detail::streamable(a, cdiv(n, t.n), packed_a);
+  b = detail::streamable(b.permute({0, 2, 1}), cdiv(m, t.m), packed_b).permute({0, 2, 1});
+
+  if (splits == 1) {
+    return launch(detail::matmul_kernel<T, batched>, {cdiv(m, t.m), cdiv(n, t.n), batch}, a, b, c, constant(t),
+                  epilogue, extras...);
+  }
+  auto parts = scratch<detail::Sum<T>, 3>({batch * splits, m, cdiv(n, 4) * 4});
+  launch(detail::matmul_part_kernel<T>, {cdiv(m, t.m), cdiv(n, t.n), batch * splits}, a, b, parts,
+         static_cast<int>(splits), constant(t));
+  constexpr detail::MatmulTile small{8, 64, 0};
+  launch(detail::matmul_join_kernel<batched>, {cdiv(m, small.m), cdiv(n, small.n), batch}, std::as_const(parts), c,
+         static_cast<int>(splits), constant(small), epilogue, extras...);
+}
+
+}  // namespace tilery::ops

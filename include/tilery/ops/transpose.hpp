@@ -1,0 +1,37 @@
+#pragma once
+
+#include <tilery/ops/detail/shapes.hpp>
+
+namespace tilery::ops {
+namespace detail {
+
+// The compiler reads along one array's contiguous axis and writes along the other's, whichever those are.
+inline constexpr auto copy_tiles = named<"copy_tiles">([](auto from, auto to, int rows, int columns) {
+  const auto i = block(1);
+  const auto j = block(0);
+  store(to[block(2)], {i, j}, load(from[block(2)], {i, j}, {rows, columns}));
+});
+
+template <class T>
+void copy_matrices(const View<const T, 3>& from, const View<T, 3>& to) {
+  const bool alike = from.stride(2) == 1 && to.stride(2) == 1 && from.extent(2) >= 512;
+  const int rows = alike ? 8 : 64;
+  const int columns = alike ? 512 : 64;
+  launch(copy_tiles, {cdiv(to.extent(2), columns), cdiv(to.extent(1), rows), to.extent(0)}, from, to, constant(rows),
+         constant(columns));
+}
+
+}  // namespace detail
+
+/// out[j, i] = x[i, j]. The two must not overlap.
+template <class X, class Out>
+void transpose(const X& matrix, Out&& output) {
+  const auto x = detail::input(matrix);
+  const auto out = view(output);
+  static_assert(x.rank() == 2 && out.rank() == 2, "tilery: tl::ops::transpose takes two matrices");
+  detail::require_shapes(x.extent(0) == out.extent(1) && x.extent(1) == out.extent(0), "transpose",
+                         "they must be [M, N] and [N, M]", x, out);
+  detail::copy_matrices(detail::with_first_axis(x.permute({1, 0})), detail::with_first_axis(out));
+}
+
+}  // namespace tilery::ops
