@@ -6,12 +6,12 @@
 namespace loops {
 
 void add(const float* a, const float* b, float* out, std::int64_t size) {
-#pragma omp parallel for
+#pragma omp parallel for num_threads(threads)
   for (std::int64_t i = 0; i < size; ++i) out[i] = a[i] + b[i];
 }
 
 void softmax(const float* x, float* y, std::int64_t rows, std::int64_t columns) {
-#pragma omp parallel for
+#pragma omp parallel for num_threads(threads)
   for (std::int64_t row = 0; row < rows; ++row) {
     const float* in = x + row * columns;
     float* out = y + row * columns;
@@ -25,7 +25,7 @@ void softmax(const float* x, float* y, std::int64_t rows, std::int64_t columns) 
 
 void layer_norm(const float* x, const float* weight, const float* bias, float* y, std::int64_t rows,
                 std::int64_t columns) {
-#pragma omp parallel for
+#pragma omp parallel for num_threads(threads)
   for (std::int64_t row = 0; row < rows; ++row) {
     const float* in = x + row * columns;
     float* out = y + row * columns;

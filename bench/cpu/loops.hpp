@@ -5,6 +5,8 @@
 
 namespace loops {
 
+inline int threads = 1;
+
 void add(const float* a, const float* b, float* out, std::int64_t size);
 void softmax(const float* x, float* y, std::int64_t rows, std::int64_t columns);
 void layer_norm(const float* x, const float* weight, const float* bias, float* y, std::int64_t rows,

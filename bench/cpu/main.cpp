@@ -1,7 +1,6 @@
 // Times plain Tilery kernels on the CPU beside OpenMP loops and OpenBLAS, on the same arrays and as many threads.
 #include <cblas.h>
 #include <fmt/core.h>
-#include <omp.h>
 
 #include <algorithm>
 #include <chrono>
@@ -128,7 +127,7 @@ void compare_matmul(int size, int m, int n, int k) {
 int main() try {
   setenv("TILERY_DEVICE", "cpu", 1);
   const int threads = tl::Device::cpu().multiprocessors();
-  omp_set_num_threads(threads);
+  loops::threads = threads;
   openblas_set_num_threads(threads);
   fmt::print("{}, {} threads; OpenBLAS's kernels are for {}\n", tl::Device::cpu().name(), threads,
              openblas_get_corename());

@@ -1,7 +1,6 @@
 #include "codegen/cpu/fusion.hpp"
 
 #include <algorithm>
-#include <ranges>
 #include <unordered_set>
 
 namespace tilery::codegen::cpu {
@@ -49,8 +48,8 @@ Fusion::Reader Fusion::reader_through(const ir::Op& user) const {
 void Fusion::analyse(const ir::Region& region, const ir::Uses& uses) {
   const std::unordered_set<const ir::Op*> here(region.ops.begin(), region.ops.end());
   std::unordered_set<const ir::Value*> needed_later(region.yields.begin(), region.yields.end());
-  for (auto each = region.ops.rbegin(); each != region.ops.rend(); ++each) {
-    ir::Op& op = **each;
+  for (auto position = std::ssize(region.ops) - 1; position >= 0; --position) {
+    ir::Op& op = *region.ops[position];
     const auto note = [&](const ir::Value* value) {
       if (here.contains(value->producer()) && needed_later.insert(value).second) deaths_[&op].push_back(value);
     };

@@ -156,6 +156,7 @@ llvm::Value* Tiles::read(const Tile& tile, const Position& position) {
 std::vector<llvm::Value*> Tiles::read(std::span<const TilePtr> tiles, const Position& position) {
   Known known;
   std::vector<llvm::Value*> values;
+  values.reserve(tiles.size());
   for (const TilePtr& tile : tiles) values.push_back(evaluate(*tile, position, known));
   return values;
 }

@@ -197,8 +197,8 @@ std::string gist(std::string message) {
 }  // namespace
 
 Disagreement compare_runs(const Program& program, Device device) {
-  std::vector<Bytes> initial;
-  for (const Buffer& buffer : program.buffers) initial.push_back(initial_bytes(buffer));
+  std::vector<Bytes> initial(program.buffers.size());
+  std::ranges::transform(program.buffers, initial.begin(), initial_bytes);
   std::string which = "the unoptimised kernel";
   try {
     const std::vector<Bytes> expected = run(program, initial, Device::cpu(), false);

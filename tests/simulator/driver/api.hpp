@@ -10,7 +10,6 @@
 
 namespace tilery::simulator {
 
-// NOLINTNEXTLINE(performance-enum-size): it is returned as a C enum.
 enum class Result : int {
   success = 0,
   invalid_value = 1,

@@ -8,9 +8,7 @@ namespace tilery::simulator {
 namespace {
 
 DevicePointer address_of(const void* pointer) { return reinterpret_cast<DevicePointer>(pointer); }
-void* pointer_to(DevicePointer address) {
-  return reinterpret_cast<void*>(address);
-}  // NOLINT(performance-no-int-to-ptr)
+void* pointer_to(DevicePointer address) { return reinterpret_cast<void*>(address); }
 
 DevicePointer allocate(std::size_t bytes, MemoryKind kind, int device) {
   Driver& state = driver();

@@ -37,7 +37,6 @@ void Heap::release(Word address) {
   const Allocation allocation = allocations_.at(address);
   allocations_.erase(address);
   munmap(allocation.data, allocation.bytes + gap);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
   if (allocation.kind == MemoryKind::device) munmap(reinterpret_cast<void*>(address), allocation.bytes + gap);
 }
 

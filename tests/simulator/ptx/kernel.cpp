@@ -228,6 +228,7 @@ class KernelParser {
     const std::string_view family = name.substr(0, name.find_last_not_of("0123456789") + 1);
     Word number = ~Word{0};
     std::from_chars(name.data() + family.size(), name.data() + name.size(), number);
+    // NOLINTNEXTLINE(modernize-loop-convert): clang 14 cannot compile libstdc++'s views.
     for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
       if (const auto found = scope->names.find(name); found != scope->names.end()) return found->second;
       if (const auto found = scope->families.find(family); found != scope->families.end() && number < found->second) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <charconv>
 #include <cstring>
 
 #include "tests/simulator/fault.hpp"
@@ -117,9 +118,9 @@ Module::Module(std::string ptx, const PlaceGlobal& place_global) : text(std::mov
       if (word == ".version" || word == ".address_size" || word == ".file") {
         tokens.skip_line();
       } else if (word == ".target") {
-        const std::string name(tokens.take());
-        if (std::sscanf(name.c_str(), "sm_%3d", &capability) != 1)
-          fail("unknown target");  // NOLINT(*-number-conversion)
+        const std::string_view name = tokens.take();
+        if (!name.starts_with("sm_")) fail("unknown target");
+        std::from_chars(name.begin() + 3, name.end(), capability);
         exact_capability = name.ends_with('a');
         tokens.skip_line();
       } else if (word == ".section") {

@@ -66,7 +66,7 @@ TEST_F(Driver, WorksOnlyWhenWaitedFor) {
   Stream* stream = nullptr;
   ASSERT_EQ(cuMemAllocManaged(&managed, 4, 1), Result::success);
   ASSERT_EQ(cuStreamCreate(&stream, 1), Result::success);
-  const auto* word = reinterpret_cast<const std::uint32_t*>(managed);  // NOLINT(performance-no-int-to-ptr)
+  const auto* word = reinterpret_cast<const std::uint32_t*>(managed);
   EXPECT_EQ(cuMemsetD32Async(managed, 7, 2, stream), Result::invalid_value);
   EXPECT_EQ(cuMemsetD32Async(managed, 7, 1, stream), Result::success);
   EXPECT_NE(*word, 7);

@@ -84,7 +84,7 @@ inline Outcome simulate(const std::string& body, Shape shape = {}) {
   for (std::uint32_t i = 0; i < 1024; ++i) outcome.data.push_back(i);
   std::array<char, 400> log{};
   const std::array options = {5, 6};
-  std::array<void*, 2> values = {log.data(), reinterpret_cast<void*>(log.size())};  // NOLINT(performance-no-int-to-ptr)
+  std::array<void*, 2> values = {log.data(), reinterpret_cast<void*>(log.size())};
   Library* library = nullptr;
   if (cuLibraryLoadData(&library, module_around(body, shape.cluster).c_str(), options.data(), values.data(), 2, nullptr,
                         nullptr, 0) != Result::success) {
@@ -102,7 +102,6 @@ inline Outcome simulate(const std::string& body, Shape shape = {}) {
   const std::uint64_t stride = 128;
   const std::array<unsigned, 2> box = {32, 8};
   const std::array<unsigned, 2> steps = {1, 1};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
   EXPECT_EQ(cuTensorMapEncodeTiled(map.data(), 2, 2, reinterpret_cast<void*>(data), extents.data(), &stride, box.data(),
                                    steps.data(), 0, 3, 0, 0),
             Result::success);
