@@ -64,6 +64,12 @@ codegen::Artifact run_compiler(const ir::Function& traced, const GpuTarget& targ
   return codegen::cpu::compile(optimised(traced, observer), observer);
 }
 
+std::string llvm_ir_of(const ir::Function& traced, const GpuTarget& target) {
+  std::string result;
+  run_compiler(traced, target, {.llvm_ir = [&](const std::string& text) { result = text; }});
+  return result;
+}
+
 std::shared_ptr<Code> Code::shared(const Digest& ir, const GpuTarget& target) {
   const Digest key = key_for(ir, target);
   auto& registry = runtime::immortal<Registry>();

@@ -22,6 +22,9 @@ codegen::Artifact run_compiler(const ir::Function& traced, const GpuTarget& targ
 
 ir::Function optimised(const ir::Function& traced, const codegen::Observer& observer = {});
 
+/// Few ask for it, so it is made again rather than kept.
+std::string llvm_ir_of(const ir::Function& traced, const GpuTarget& target);
+
 std::string as_lines(const std::vector<std::string>& sentences);
 
 class Code {

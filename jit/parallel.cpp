@@ -39,7 +39,7 @@ std::map<const runtime::Variant*, std::exception_ptr> load_in_parallel(const Var
     for (std::size_t i = 0; !stop.stop_requested() && (i = next++) < jobs.size();) {
       std::exception_ptr error;
       try {
-        jobs[i]->executable();
+        jobs[i]->prepare();
       } catch (...) {
         error = std::current_exception();
       }

@@ -40,7 +40,7 @@ class TracedProgram final : public runtime::Program {
   std::string text(Text kind) override {
     switch (kind) {
       case Text::ir: return ir::print(optimised(traced_));
-      case Text::llvm_ir: return llvm_ir();
+      case Text::llvm_ir: return llvm_ir_of(traced_, code_->target());
       case Text::remarks: return as_lines(artifact().remarks);
       case Text::ptx: require_gpu("ptx"); return artifact().code;
       case Text::sass: return disassemble(artifact().code, require_gpu("sass").name);
@@ -58,13 +58,6 @@ class TracedProgram final : public runtime::Program {
 
  private:
   const codegen::Artifact& artifact() { return code_->artifact(traced_); }
-
-  /// Few ask for it, so it is made again rather than kept.
-  [[nodiscard]] std::string llvm_ir() const {
-    std::string result;
-    run_compiler(traced_, code_->target(), {.llvm_ir = [&](const std::string& text) { result = text; }});
-    return result;
-  }
 
   const codegen::gpu::Target& require_gpu(std::string_view what) const {
     const GpuTarget& target = code_->target();

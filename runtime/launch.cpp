@@ -112,12 +112,12 @@ namespace flag = detail::flag;
                               buffer);
 }
 
-/// Loads the code, unless a rehearsal will.
+/// A rehearsal leaves this for later.
 void prepare(Variant& variant) {
   if (Rehearsal* rehearsal = this_thread().rehearsal) {
     rehearsal->variants.push_back(variant.shared_from_this());
   } else {
-    variant.executable();
+    variant.prepare();
   }
 }
 
@@ -179,11 +179,8 @@ detail::AnyKernel hoist(std::shared_ptr<Family> family, const Call& call, bool s
   const Device device =
       stands_in ? device_for(call.flags, thread.current) : checked_device(thread, signature, call, {});
   std::shared_ptr<Variant> variant = family->obtain(call, device);
-  if (stands_in) {
-    variant->program().plan();
-  } else {
-    prepare(*variant);
-  }
+  if (stands_in) variant->mark_as_stand_in();
+  prepare(*variant);
   detail::AnyKernel kernel;
   Access::hoisted(kernel) = std::make_shared<Hoisted>(Hoisted{std::move(family), variant.get(), &signature});
   Access::variant(kernel) = std::move(variant);
@@ -211,6 +208,7 @@ BoundKernel detail::AnyKernel::bind_call(const Call& call, const Grid& grid, con
   const Device device = runtime::checked_device(runtime::this_thread(), *kernel.signature, call, stream);
   runtime::Variant& variant = runtime::choose(kernel, call, device, holder);
   runtime::prepare(variant);
+  if (runtime::this_thread().rehearsal == nullptr) variant.executable();
 
   BoundKernel bound;
   Access::variant(bound) = variant.shared_from_this();

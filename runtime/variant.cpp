@@ -35,6 +35,14 @@ Executable& Variant::load() {
   return loaded;
 }
 
+void Variant::prepare() {
+  if (stands_in_) {
+    program_->plan();
+  } else {
+    executable();
+  }
+}
+
 void Variant::require_valid_for(const detail::Call& call, Device device) {
   if (device != device_) refuse(fmt::format("it is for {}, not {}", to_string(device_), to_string(device)));
   for (std::size_t i = 0; i < constants_.size(); ++i) {

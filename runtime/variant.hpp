@@ -59,6 +59,11 @@ class Variant : public std::enable_shared_from_this<Variant> {
     return loaded != nullptr ? *loaded : load();
   }
 
+  /// Does ahead of a launch what can be done. If the arrays only stood in for others, that is compiling and not
+  /// loading.
+  void prepare();
+  void mark_as_stand_in() { stands_in_ = true; }
+
   /// The arrays that a launch with these words may write.
   [[nodiscard]] std::vector<detail::AnyView> writes(const std::uint64_t* words) const;
 
@@ -77,6 +82,7 @@ class Variant : public std::enable_shared_from_this<Variant> {
   std::vector<std::uint64_t> constants_;
   detail::LaunchFacts launch_facts_;
   ArrayList written_;
+  bool stands_in_ = false;
   /// The program owns it.
   std::atomic<Executable*> executable_ = nullptr;
   std::shared_ptr<Program> program_;

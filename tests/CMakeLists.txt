@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 
 add_subdirectory(simulator)
 add_subdirectory(null_driver)
+add_subdirectory(tools)
 add_subdirectory(random)
 
 # Plays out, in a process of its own, what a test must see from outside: caches, dumps, exits and forks.

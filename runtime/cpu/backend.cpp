@@ -168,8 +168,8 @@ class Cpu final : public Backend {
     std::size_t room = bytes + cache_line;
     void* data = std::calloc(room, 1);
     if (data == nullptr) refuse_allocation(bytes);
-    const Owner block(data, free_bytes);
-    return {block, std::align(cache_line, bytes, data, room)};
+    void* aligned = data;
+    return {Owner(data, free_bytes), std::align(cache_line, bytes, aligned, room)};
   }
 
   Owner allocate_in_order(std::size_t bytes, const Queue& /*queue*/, Owner /*stream*/) override {

@@ -62,7 +62,7 @@ struct MemPoolProps {
 };
 
 struct LaunchAttribute {
-  enum class Id : int { cluster_dimension = 4, programmatic_stream_serialization = 6 };
+  enum class Id : int { ignore = 0, cluster_dimension = 4, programmatic_stream_serialization = 6 };
   Id id{};
   alignas(8) std::array<unsigned, 16> value{};
 };

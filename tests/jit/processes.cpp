@@ -167,8 +167,7 @@ TEST_F(Process, ExitsCleanlyWithKernelsAndArraysInStaticStorage) { EXPECT_EQ(occ
 
 TEST_F(Process, MayForkBeforeOrAfterItsFirstLaunch) {
   EXPECT_TRUE(contains(run("fork before"), {"the child ran"}));
-  const bool has_real_gpu = test::on_gpu() && !test::on_simulator();
-  EXPECT_TRUE(contains(run("fork after"), {has_real_gpu ? "forked after it started" : "the child ran"}));
+  EXPECT_TRUE(contains(run("fork after"), {test::on_gpu() ? "forked after it started" : "the child ran"}));
 }
 
 TEST_F(AnyProcess, AWarmLaunchAllocatesNothingAndTakesNoLock) {

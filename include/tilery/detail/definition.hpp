@@ -103,7 +103,8 @@ constexpr bool can_trace() {
   static_assert(plain,
                 "tilery: a kernel may capture only plain values, not pointers, references or containers; capture by "
                 "value, or pass the value as an argument or as tilery::constant(value)");
-  return plain && ((sizeof(Leaves<Arguments>) > 0 && is_supported<Arguments>) && ...);
+  // Naming the leaves is what reports an argument that is not supported.
+  return plain && ((std::is_class_v<Leaves<Arguments>> && is_supported<Arguments>) && ...);
 }
 
 }  // namespace tilery::detail

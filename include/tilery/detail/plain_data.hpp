@@ -39,21 +39,29 @@ concept HoldsValueAt = requires {
   typename std::integral_constant<unsigned char, std::bit_cast<BytesOf<T>>(std::bit_cast<T>(BytesOf<T>{}))[Byte]>;
 };
 
+struct PartOfAByte {
+  unsigned char bits : 3;
+};
+
+/// Whether that test is safe: a byte that a bit-field only partly fills must not pass for padding.
+inline constexpr bool can_tell_padding = !HoldsNoAddress<PartOfAByte> || HoldsValueAt<PartOfAByte, 0>;
+
 /// Writes `words_of<T>` words with zeros for padding, so that equal values give equal words.
 template <class T>
 void write_words(const T& value, std::uint64_t* words) {
   if constexpr (!std::is_empty_v<T>) {
     alignas(T) alignas(8) std::array<unsigned char, 8 * words_of<T>> bytes{};
-    std::memcpy(bytes.data(), &value, sizeof(T));
+    std::memcpy(bytes.data(), static_cast<const void*>(&value), sizeof(T));
     if constexpr (std::is_class_v<T> && __is_trivially_copyable(T) && !std::has_unique_object_representations_v<T>) {
 #if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
       __builtin_clear_padding(reinterpret_cast<T*>(bytes.data()));
 #else
-      [&]<std::size_t... I>(std::index_sequence<I...>) {
-        constexpr std::array<bool, sizeof(T)> holds_value = {HoldsValueAt<T, I>...};
-        // A type that cannot be examined, as one with bit-fields, has no byte that passes.
-        for (std::size_t i = 0; i < sizeof(T) && holds_value[0]; ++i) bytes[i] = holds_value[i] ? bytes[i] : 0;
-      }(std::make_index_sequence<sizeof(T)>());
+      if constexpr (HoldsNoAddress<T> && can_tell_padding) {
+        [&]<std::size_t... I>(std::index_sequence<I...>) {
+          constexpr std::array<bool, sizeof(T)> holds_value = {HoldsValueAt<T, I>...};
+          for (std::size_t i = 0; i < sizeof(T); ++i) bytes[i] = holds_value[i] ? bytes[i] : 0;
+        }(std::make_index_sequence<sizeof(T)>());
+      }
 #endif
     }
     std::memcpy(words, bytes.data(), bytes.size());
