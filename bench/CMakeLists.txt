@@ -8,9 +8,14 @@ endforeach()
 
 add_subdirectory(cpu)
 
-# The library that yardstick/compare.py loads.
+# The libraries that the programs in yardstick/ load.
 find_path(TILERY_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
-add_library(tilery_bench SHARED yardstick_library.cpp)
-target_include_directories(tilery_bench SYSTEM PRIVATE ${TILERY_DLPACK_INCLUDE_DIR})
-target_link_libraries(tilery_bench PRIVATE tilery::tilery)
-tilery_bundle(tilery_bench)
+function(tilery_yardstick_library target source)
+  add_library(${target} SHARED ${source})
+  target_include_directories(${target} SYSTEM PRIVATE ${TILERY_DLPACK_INCLUDE_DIR})
+  target_link_libraries(${target} PRIVATE tilery::tilery)
+  tilery_bundle(${target})
+endfunction()
+
+tilery_yardstick_library(tilery_bench yardstick_library.cpp)
+tilery_yardstick_library(tilery_variants variants_library.cpp)

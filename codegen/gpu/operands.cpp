@@ -30,9 +30,19 @@ Op* OperandLoads::parent(const Op* op) const {
   return found == parents_.end() ? nullptr : found->second;
 }
 
-bool OperandLoads::in_loop(const Op* op) const {
+const Op* OperandLoads::loop_of(const Op* op) const {
   const Op* outer = parent(op);
-  return outer != nullptr && (outer->is_loop() || in_loop(outer));
+  return outer == nullptr || outer->is_loop() ? outer : loop_of(outer);
+}
+
+bool OperandLoads::is_innermost(const Op* load) const {
+  const Op* own = loop_of(load);
+  return own != nullptr && std::ranges::none_of(loads_, [&](const Op* other) {
+           const Op* outer = loop_of(other);
+           if (outer == own) return false;
+           while (outer != nullptr && outer != own) outer = loop_of(outer);
+           return outer == own;
+         });
 }
 
 std::unordered_set<const Value*> OperandLoads::deciding_values(const Op& load) const {

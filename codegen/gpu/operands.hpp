@@ -19,7 +19,8 @@ class OperandLoads {
   [[nodiscard]] const std::vector<Op*>& all() const { return loads_; }
   /// The operation whose region holds `op`, or null.
   [[nodiscard]] Op* parent(const Op* op) const;
-  [[nodiscard]] bool in_loop(const Op* op) const;
+  /// Whether a load is in a loop, and no other is in a deeper one there. Only such loads need several slots.
+  [[nodiscard]] bool is_innermost(const Op* load) const;
   Access access(const Op& load) { return analyse_access(function_, ranges_, load); }
 
   /// Each gives the reason, or nothing if there is none.
@@ -30,6 +31,7 @@ class OperandLoads {
   [[nodiscard]] bool depends_on_block(const Op& load, int axis) const;
 
  private:
+  [[nodiscard]] const Op* loop_of(const Op* op) const;
   std::string why_not_asynchronous(const Op& load);
   /// All values that decide where, and how often, a load runs.
   [[nodiscard]] std::unordered_set<const Value*> deciding_values(const Op& load) const;

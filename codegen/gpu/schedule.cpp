@@ -56,7 +56,7 @@ void choose_pipeline(Context& context, Schedule& schedule) {
   const std::string obstacle = why_not_specialised(context.function, schedule);
   std::int64_t bytes_per_trip = 0;
   for (const Op* load : loads.all()) {
-    if (!loads.in_loop(load)) continue;
+    if (!loads.is_innermost(load)) continue;
     bytes_per_trip += load->result()->type.bytes();
     if (!context.target.has_wgmma()) continue;
     const std::string why =

@@ -48,12 +48,6 @@ Regs find_block(Emitter& e) {
       [&] { return Regs{x % grid(0), x / grid(0) % grid(1), x / grid(0) / grid(1)}; });
 }
 
-// Several blocks of a cluster must fit on a multiprocessor, so that one's loads overlap another's exchanges.
-int register_limit(const Context& context) {
-  if (context.schedule.specialised) return Roles(context.schedule).registers_at_launch;
-  return 0;
-}
-
 }  // namespace
 
 void follow_previous_kernel(Emitter& e) {
@@ -101,7 +95,7 @@ runtime::LaunchPlan emit(const Context& context, Module& module) {
   int bytes = sizeof(LaunchHeader);
   for (const detail::Parameter& parameter : function.parameters) bytes += 8 * parameter.words();
   Code code(module, {plan.entry, bytes, static_cast<int>(plan.tensor_maps.size()), plan.threads, plan.cluster,
-                     register_limit(context), function.files});
+                     schedule.specialised ? Roles(schedule).registers_at_launch : 0, function.files});
   Emitter e(context, code, plan, std::move(maps));
   emit_prologue(e);
   e.run(function.body);

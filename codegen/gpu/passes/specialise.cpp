@@ -45,7 +45,7 @@ class Specialiser {
     std::ranges::copy_if(loads_.all(), std::back_inserter(streamed),
                          [&](const Op* load) { return loads_.why_not_tma(*load).empty(); });
     const auto is_reused = [&](const Op* load, int axis) {
-      return loads_.in_loop(load) && !loads_.depends_on_block(*load, axis);
+      return loads_.is_innermost(load) && !loads_.depends_on_block(*load, axis);
     };
     const auto any_reused = [&](int axis) {
       return std::ranges::any_of(streamed, [&](const Op* load) { return is_reused(load, axis); });
@@ -65,7 +65,7 @@ class Specialiser {
       const bool shared = uses_rows && function_.hints.cluster != 1 && is_reused(load, 0) && tile.bytes() >= 16384 &&
                           tile.shape[1 - axis] % 16 == 0;
       context_.paired = context_.paired || shared;
-      const int slots = loads_.in_loop(load) && is_innermost(*load, streamed) ? context_.schedule.stages : 1;
+      const int slots = loads_.is_innermost(load) ? context_.schedule.stages : 1;
       b.location = load->location;
       rings_[load] =
           b.value(Opcode::ring, operand_slot(tile, axis), {shared ? even : b.constant(even->type, 0)}, {slots, 0});
@@ -84,17 +84,6 @@ class Specialiser {
   }
 
  private:
-  // Whether no other streamed load lies in a loop inside this one's region.
-  bool is_innermost(const Op& load, const std::vector<const Op*>& streamed) {
-    return std::ranges::none_of(streamed, [&](const Op* other) {
-      bool looped = false;
-      const Op* outer = loads_.parent(other);
-      for (; outer != nullptr && outer != loads_.parent(&load); outer = loads_.parent(outer))
-        looped = looped || outer->is_loop();
-      return outer != nullptr && looped;
-    });
-  }
-
   void persist(Builder& b, bool producing) {
     const auto number = [&](Opcode code, ir::Attributes axis = {}) {
       return b.cast(b.value(code, {ElementType::i64}, {}, std::move(axis)), ElementType::u32);

@@ -12,9 +12,7 @@ std::string why_not_staged(const ir::Function& function, ir::Ranges& ranges, con
   const Access access = analyse_access(function, ranges, store);
   if (access.axis != 1) return "its rows are not contiguous";
   if (!access.whole) return "its array's rows do not end on 16 bytes";
-  for (const Value* start : store.at()) {
-    if (ranges.of(start).least < 0) return "its place may be negative";
-  }
+  // So a tile that starts before the array, which TMA refuses, lies wholly outside it.
   if (!starts_on_tile(ranges, store)) return "it does not start at a multiple of its shape";
   const ir::Effects effects(function);
   const bool ordered = ir::any_op(function.body, [&](const Op& other) {
