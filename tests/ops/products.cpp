@@ -117,6 +117,10 @@ void check_attention(const Heads& p) {
   auto v = random_values<T>(std::ssize(k), 3);
   // Large scores make the running maximum move.
   for (std::size_t i = 0; i < q.size() / 4; ++i) q[i] *= 8;
+  const std::array<std::vector<double>, 3> wide = {{{q.begin(), q.end()}, {k.begin(), k.end()}, {v.begin(), v.end()}}};
+  const double* wide_q = wide[0].data();
+  const double* wide_k = wide[1].data();
+  const double* wide_v = wide[2].data();
   std::vector<double> exact(q.size());
   for (int row = 0; row < 4 * p.queries; ++row) {
     const int batch = row / (2 * p.queries);
@@ -126,10 +130,10 @@ void check_attention(const Heads& p) {
     double total = 0;
     for (int j = 0; j < (p.causal ? row % p.queries + 1 + length - p.queries : length); ++j) {
       double score = 0;
-      for (int d = 0; d < p.size; ++d) score += double{q[row * p.size + d]} * k[at(j) + d];
+      for (int d = 0; d < p.size; ++d) score += wide_q[row * p.size + d] * wide_k[at(j) + d];
       const double weight = std::exp(score / std::sqrt(p.size));
       total += weight;
-      for (int d = 0; d < p.size; ++d) exact[row * p.size + d] += weight * v[at(j) + d];
+      for (int d = 0; d < p.size; ++d) exact[row * p.size + d] += weight * wide_v[at(j) + d];
     }
     for (int d = 0; d < p.size && total > 0; ++d) exact[row * p.size + d] /= total;
   }

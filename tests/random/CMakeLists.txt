@@ -1,8 +1,10 @@
-add_executable(tilery_random_kernels generator.cpp loops.cpp main.cpp memory.cpp operations.cpp run.cpp script.cpp)
+add_executable(tilery_random_kernels
+  generator.cpp loops.cpp main.cpp memory.cpp operations.cpp run.cpp schedules.cpp script.cpp)
 target_include_directories(tilery_random_kernels PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tilery_random_kernels PRIVATE tilery::tilery fmt::fmt ${CMAKE_DL_LIBS})
 # Only filling and comparing the arrays takes any time here.
-set_source_files_properties(generator.cpp loops.cpp memory.cpp operations.cpp script.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(generator.cpp loops.cpp memory.cpp operations.cpp schedules.cpp script.cpp
+  PROPERTIES COMPILE_OPTIONS -O0)
 add_dependencies(tilery_random_kernels tilery_simulator)
 
 function(tilery_random_test capability seeds)

@@ -27,21 +27,21 @@ Recipe Recipe::from_seed(std::uint64_t seed) { return recipe_at(seed, 0); }
 Program generate(const Recipe& recipe) { return Generator(recipe).finish(); }
 
 Generator::Generator(const Recipe& recipe) : dice_(recipe.seed), statement_(&recipe) {
-  const Hints given{.warps = dice_.percent(25) ? dice_.pick({1, 2, 3, 4, 8, 16}) : 0,
+  const Hints given{.warps = dice_.percent(25) ? dice_.pick({1, 2, 3, 4, 4, 6, 8, 8, 12, 16, 32}) : 0,
                     .stages = dice_.percent(20) ? dice_.between(1, 4) : 0,
-                    .cluster = dice_.percent(8) ? dice_.pick({1, 2, 4}) : 0};
+                    .cluster = dice_.percent(15) ? dice_.pick({1, 2, 2, 4, 8}) : 0};
   s_.effect("hints", {}, fmt::format("warps {}, stages {}, cluster {}", given.warps, given.stages, given.cluster),
             [=](const Traced& t) { hints(given, t.where); });
 
   const int theme = dice_.below(100);
-  const bool has_theme = theme < 32;
+  const bool has_theme = theme < 40;
   std::array<std::int64_t, 3>& grid = s_.program.grid;
-  grid = {dice_.between(1, 3), has_theme || dice_.percent(25) ? dice_.between(1, 3) : 1, dice_.percent(10) ? 2 : 1};
+  grid = {dice_.between(1, 4), has_theme || dice_.percent(25) ? dice_.between(1, 3) : 1, dice_.percent(10) ? 2 : 1};
   blocks_ = grid[0] * grid[1] * grid[2];
   block_ = s_.value("block number", i64, {}, {}, "",
                     [](const Traced&) { return (block(0) + blocks(0) * (block(1) + blocks(1) * block(2))).ref(); });
   if (has_theme) {
-    (this->*(theme < 18 ? &Generator::matmul : theme < 26 ? &Generator::attention : &Generator::wide_row))();
+    (this->*(theme < 26 ? &Generator::matmul : theme < 35 ? &Generator::attention : &Generator::wide_row))();
   } else {
     in_scope(recipe.body, {}, [] { return Vars(); });
   }

@@ -12,6 +12,10 @@
 
 namespace tilery::fuzz {
 
+constexpr ElementType accumulator_for(ElementType factor) {
+  return !is_float(factor) ? ElementType::i32 : factor == ElementType::f64 ? factor : ElementType::f32;
+}
+
 class Generator {
  public:
   explicit Generator(const Recipe& recipe);
@@ -86,6 +90,10 @@ class Generator {
   void leave();
   ElementType factor_type();
   void product();
+
+  // Whole kernels (schedules.cpp).
+  enum class Twist : std::uint8_t;
+  [[nodiscard]] const Recipe* twist(Twist which) const;
   Var matrix(ElementType type, const Extents& extents, bool is_const);
   void matmul();
   void attention();

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <vector>
 
 #include "tests/simulator/fault.hpp"
 
@@ -26,14 +27,14 @@ struct MemoryFile {
 
 }  // namespace
 
-void assemble(const std::string& ptxas, const Module& module) {
+std::string assemble(const std::string& ptxas, const std::string& ptx) {
   const MemoryFile source;
   const MemoryFile object;
   const MemoryFile messages;
-  if (write(source.descriptor, module.text.data(), module.text.size()) != std::ssize(module.text))
-    fail("cannot write the PTX for {}", ptxas);
-  const std::string target = fmt::format("-arch=sm_{}{}", module.capability, module.exact_capability ? "a" : "");
-  std::vector<std::string> words = {ptxas, target, "-o", object.path(), source.path()};
+  if (write(source.descriptor, ptx.data(), ptx.size()) != std::ssize(ptx)) fail("cannot write the PTX for {}", ptxas);
+  const std::size_t start = ptx.find("sm_", ptx.find(".target"));
+  const std::string target = ptx.substr(start, ptx.find_first_of(", \t\n", start) - start);
+  std::vector<std::string> words = {ptxas, "-v", "-arch", target, "-o", object.path(), source.path()};
   std::vector<char*> arguments(words.size() + 1);
   std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
 
@@ -45,12 +46,11 @@ void assemble(const std::string& ptxas, const Module& module) {
   const int error = posix_spawnp(&child, ptxas.c_str(), &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   int status = 0;
-  if (error != 0 || waitpid(child, &status, 0) != child)
-    fail("cannot run {}, which TILERY_SIMULATOR_PTXAS names", ptxas);
-  if (status == 0) return;
-  std::string text(2000, '\0');
+  if (error != 0 || waitpid(child, &status, 0) != child) fail("cannot run {}", ptxas);
+  std::string text(8192, '\0');
   text.resize(std::max<ssize_t>(pread(messages.descriptor, text.data(), text.size(), 0), 0));
-  fail("the assembler refuses the PTX: {}", text);
+  if (status != 0) fail("the assembler refuses the PTX: {}", text);
+  return text;
 }
 
 }  // namespace tilery::simulator

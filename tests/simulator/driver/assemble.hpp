@@ -2,11 +2,9 @@
 
 #include <string>
 
-#include "tests/simulator/ptx/program.hpp"
-
 namespace tilery::simulator {
 
-/// Throws `Fault`, with the assembler's messages, if it refuses the module.
-void assemble(const std::string& ptxas, const Module& module);
+/// What `ptxas -v` says of the PTX, for the target that it names. Throws `Fault`, with that, if it is refused.
+std::string assemble(const std::string& ptxas, const std::string& ptx);
 
 }  // namespace tilery::simulator

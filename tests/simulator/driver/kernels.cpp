@@ -192,7 +192,7 @@ DRIVER_CALL cuLibraryLoadData(Library** result, const char* ptx, const int* opti
         std::ranges::copy(contents, allocation->data);
         return library->globals.emplace_back(allocation->address);
       });
-      if (!driver().settings.ptxas.empty()) assemble(driver().settings.ptxas, *library->module);
+      if (!driver().settings.ptxas.empty()) assemble(driver().settings.ptxas, ptx);
     } catch (const Fault& fault) {
       report(fault.what());
       write_error_log(options, values, count, fault.what());

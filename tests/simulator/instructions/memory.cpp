@@ -117,7 +117,7 @@ Step atomic(Warp& warp, In in, Mask lanes) {
   for_lanes(lanes, [&](int lane) {
     const Word address = address_of(warp, in.operands[AddressOperand], lane);
     VectorBytes before{};
-    std::memcpy(before.data(), locate(warp, lane, in.space, address, size, size).data, size);
+    std::memcpy(before.data(), locate_for(Use::atomic_write, warp, lane, in.space, address, size).data, size);
     VectorBytes after{};
     for (int offset = 0; const Register part : in.operands[AddressOperand + 1].registers) {
       Word value = 0;

@@ -75,14 +75,20 @@ Place locate(Warp& warp, int lane, Space space, Word address, int bytes, int ali
   return {&warp.local[lane * frame + address]};
 }
 
+Place locate_for(Use use, Warp& warp, int lane, Space space, Word address, int bytes) {
+  // No atomic is narrower than 16 bits, so one on an allocation's last byte must take in its neighbour.
+  const bool may_overhang = bytes == 2 && (use == Use::atomic_read || use == Use::atomic_write);
+  return locate(warp, lane, space, address, may_overhang ? 1 : bytes, bytes);
+}
+
 void read(Warp& warp, int lane, Space space, Word address, void* into, int bytes, Use use) {
-  const Place place = locate(warp, lane, space, address, bytes, bytes);
+  const Place place = locate_for(use, warp, lane, space, address, bytes);
   if (place.shadow != nullptr) place.shadow->record(place.address, bytes, warp.access(use, lane), warp.observer(lane));
   std::memcpy(into, place.data, bytes);
 }
 
 void write(Warp& warp, int lane, Space space, Word address, const void* from, int bytes, Use use) {
-  const Place place = locate(warp, lane, space, address, bytes, bytes);
+  const Place place = locate_for(use, warp, lane, space, address, bytes);
   if (place.shadow != nullptr) {
     const bool same_value = std::memcmp(place.data, from, bytes) == 0;
     place.shadow->record(place.address, bytes, warp.access(use, lane), warp.observer(lane), same_value);

@@ -27,6 +27,7 @@ inline Word address_of(const Warp& warp, const Operand& operand, int lane) {
 
 /// Each throws `Fault` if the bytes are not all there, or not aligned.
 Place locate(Warp& warp, int lane, Space space, Word address, int bytes, int alignment);
+Place locate_for(Use use, Warp& warp, int lane, Space space, Word address, int bytes);
 Place locate_global(Cluster& cluster, Word address, int bytes, int alignment);
 Place locate_shared(Block& block, Word address, int bytes, int alignment);
 
