@@ -72,10 +72,17 @@ double divide_approximately(In, double a, double b, double) {
 }
 
 template <bool Greatest>
-double extreme(In in, double a, double b, double) {
+double extreme(In in, double a, double b) {
   if (std::isnan(a) || std::isnan(b)) return in.has(propagates_nan) ? a + b : std::fmax(a, b);
   const bool a_is_less = a < b || (a == b && std::signbit(a));
   return a_is_less == Greatest ? b : a;
+}
+
+/// From sm_100 on, there may be three operands.
+template <bool Greatest>
+double extreme_of_all(In in, double a, double b, double c) {
+  const double of_two = extreme<Greatest>(in, a, b);
+  return in.operands.size() > 3 ? extreme<Greatest>(in, of_two, c) : of_two;
 }
 
 /// `double` has no wider type to hide the host's rounding in.
@@ -114,8 +121,8 @@ template <auto Operation, auto PlainF32>
 Handler common(Decoder& d) {
   const Handler handler = arithmetic<Operation>(d);
   In in = d.instruction;
-  const bool is_plain =
-      in.type.kind == Kind::f32 && in.rounding == Rounding::nearest_even && !in.flush && in.flags == 0;
+  const bool is_plain = in.type.kind == Kind::f32 && in.type.count == 1 && in.rounding == Rounding::nearest_even &&
+                        !in.flush && in.flags == 0;
   return is_plain ? lanewise<PlainF32> : handler;
 }
 
@@ -218,8 +225,8 @@ std::span<const Opcode> float_opcodes() {
       {"sin", arithmetic<sine>},
       {"cos", arithmetic<cosine>},
       {"tanh", arithmetic<hyperbolic_tangent>},
-      {"min", arithmetic<extreme<false>>},
-      {"max", arithmetic<extreme<true>>},
+      {"min", arithmetic<extreme_of_all<false>>},
+      {"max", arithmetic<extreme_of_all<true>>},
       {"neg", on_sign<negate>},
       {"abs", on_sign<absolute>},
       {"copysign", on_sign<copy_sign>},

@@ -29,6 +29,13 @@ Word bit_xor(In, Word a, Word b, Word) { return a ^ b; }
 Word bit_not(In, Word a, Word, Word) { return ~a; }
 Word minimum(In in, Word a, Word b, Word) { return less(in.type, in.type.extend(b), in.type.extend(a)) ? b : a; }
 Word maximum(In in, Word a, Word b, Word) { return less(in.type, in.type.extend(a), in.type.extend(b)) ? b : a; }
+
+/// `min` or `max`, with `.relu`.
+template <auto Operation>
+Word at_least_zero(In in, Word a, Word b, Word c) {
+  return maximum(in, Operation(in, a, b, c), 0, 0);
+}
+
 Word count_ones(In in, Word a, Word, Word) { return std::popcount(a & in.type.mask()); }
 Word leading_zeros(In in, Word a, Word, Word) { return in.type.bits - std::bit_width(a & in.type.mask()); }
 
@@ -144,8 +151,24 @@ bool take_integer_type(Decoder& d) {
 }
 
 template <auto Operation>
+Word in_halves(In in, Word a, Word b, Word c) {
+  return (Operation(in, a, b, c) & 0xFFFF) | Operation(in, a >> 16, b >> 16, c >> 16) << 16;
+}
+
+template <auto Operation>
 Handler plain(Decoder& d) {
-  return take_integer_type(d) ? lanewise<Operation> : nullptr;
+  return take_integer_type(d) && d.instruction.type.count == 1 ? lanewise<Operation> : nullptr;
+}
+
+template <auto Operation>
+Handler packable(Decoder& d) {
+  if (!take_integer_type(d)) return nullptr;
+  return d.instruction.type.count == 1 ? lanewise<Operation> : lanewise<in_halves<Operation>>;
+}
+
+template <auto Operation>
+Handler extreme(Decoder& d) {
+  return d.take("relu") ? packable<at_least_zero<Operation>>(d) : packable<Operation>(d);
 }
 
 Handler decode_carry(Decoder& d) {
@@ -187,7 +210,7 @@ std::span<const Opcode> integer_opcodes() {
       {"subc", decode_carry},
       {"mad", decode_carry},
       {"madc", decode_carry},
-      {"add", plain<add>},
+      {"add", packable<add>},
       {"sub", plain<subtract>},
       {"mul", decode_multiply<false>},
       {"mad", decode_multiply<true>},
@@ -195,8 +218,8 @@ std::span<const Opcode> integer_opcodes() {
       {"rem", plain<modulo>},
       {"neg", plain<negate>},
       {"abs", plain<absolute>},
-      {"min", plain<minimum>},
-      {"max", plain<maximum>},
+      {"min", extreme<minimum>},
+      {"max", extreme<maximum>},
       {"and", plain<bit_and>},
       {"or", plain<bit_or>},
       {"xor", plain<bit_xor>},

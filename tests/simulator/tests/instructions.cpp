@@ -30,6 +30,8 @@ TEST(Instructions, ScalarCornerCases) {
       {"shr.s32 %r0, 0x80000000, 40;", 0xFFFFFFFF},
       {"shl.b32 %r0, 1, 32;", 0},
       {"min.u32 %r0, -1, 5;", 5},
+      {"min.relu.s16x2 %r0, 0xFFFF0005, 0x00010007;", 5},
+      {"max.f32 %r0, 0, 0f3F800000, 0f40000000;", 0x40000000},
       {"bfe.s32 %r0, 0xF00, 8, 4;", 0xFFFFFFFF},
       {"bfi.b32 %r0, 0xAB, 0xFFFFFFFF, 8, 8;", 0xFFFFABFF},
       {"prmt.b32 %r0, 0x33221180, 0x77665544, 0x8741;", 0xFF774411},
