@@ -48,6 +48,15 @@ Regs find_block(Emitter& e) {
       [&] { return Regs{x % grid(0), x / grid(0) % grid(1), x / grid(0) / grid(1)}; });
 }
 
+// Zero leaves it to the assembler, which in a loop of ordinary multiplications would spill to fit a second block.
+int register_limit(const Context& context) {
+  const Schedule& schedule = context.schedule;
+  if (schedule.specialised) return Roles(schedule).registers_at_launch;
+  const auto on_tensor_cores = [](const Op& op) { return op.code == Opcode::mma_sync || op.code == Opcode::wgmma; };
+  if (schedule.stages == 1 || ir::any_op(context.function.body, on_tensor_cores)) return 0;
+  return std::min(255, 65536 / static_cast<int>(ir::round_up(schedule.threads(), 128)) / 8 * 8);
+}
+
 }  // namespace
 
 void follow_previous_kernel(Emitter& e) {
@@ -95,7 +104,7 @@ runtime::LaunchPlan emit(const Context& context, Module& module) {
   int bytes = sizeof(LaunchHeader);
   for (const detail::Parameter& parameter : function.parameters) bytes += 8 * parameter.words();
   Code code(module, {plan.entry, bytes, static_cast<int>(plan.tensor_maps.size()), plan.threads, plan.cluster,
-                     schedule.specialised ? Roles(schedule).registers_at_launch : 0, function.files});
+                     register_limit(context), function.files});
   Emitter e(context, code, plan, std::move(maps));
   emit_prologue(e);
   e.run(function.body);
