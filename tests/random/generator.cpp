@@ -1,7 +1,5 @@
 #include "tests/random/generator.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 namespace tilery::fuzz {
@@ -27,11 +25,9 @@ Recipe Recipe::from_seed(std::uint64_t seed) { return recipe_at(seed, 0); }
 Program generate(const Recipe& recipe) { return Generator(recipe).finish(); }
 
 Generator::Generator(const Recipe& recipe) : dice_(recipe.seed), statement_(&recipe) {
-  const Hints given{.warps = dice_.percent(25) ? dice_.pick({1, 2, 3, 4, 4, 6, 8, 8, 12, 16, 32}) : 0,
-                    .stages = dice_.percent(20) ? dice_.between(1, 4) : 0,
-                    .cluster = dice_.percent(15) ? dice_.pick({1, 2, 2, 4, 8}) : 0};
-  s_.effect("hints", {}, fmt::format("warps {}, stages {}, cluster {}", given.warps, given.stages, given.cluster),
-            [=](const Traced& t) { hints(given, t.where); });
+  s_.program.hints = {.warps = dice_.percent(25) ? dice_.pick({1, 2, 3, 4, 4, 6, 8, 8, 12, 16, 32}) : 0,
+                      .stages = dice_.percent(20) ? dice_.between(1, 4) : 0,
+                      .cluster = dice_.percent(15) ? dice_.pick({1, 2, 2, 4, 8}) : 0};
 
   const int theme = dice_.below(100);
   const bool has_theme = theme < 40;

@@ -55,7 +55,8 @@ std::optional<Options> parse_options(std::span<char*> arguments) {
 }
 
 void show(const Program& program) {
-  fmt::print("grid {} x {} x {}\n", program.grid[0], program.grid[1], program.grid[2]);
+  fmt::print("grid {} x {} x {}; hints: {} warps, {} stages, cluster of {}\n", program.grid[0], program.grid[1],
+             program.grid[2], program.hints.warps, program.hints.stages, program.hints.cluster);
   for (int number = 0; const std::string& line : program.listing) fmt::print("{:4}  {}\n", ++number, line);
   std::fflush(stdout);
 }

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include <tilery/language/handle.hpp>
+#include <tilery/language/debug.hpp>
 
 namespace tilery::fuzz {
 
@@ -51,6 +51,8 @@ using Step = std::function<void(Frame&)>;
 
 struct Program {
   std::array<std::int64_t, 3> grid{1, 1, 1};
+  /// `stages` is dropped on a device that has no room for them.
+  Hints hints;
   std::vector<Buffer> buffers;
   std::vector<Argument> arguments;
   int values = 0;

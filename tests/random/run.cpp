@@ -87,6 +87,7 @@ struct Closure {
 void trace(const std::uint64_t* closure, const std::uint64_t* /*constants*/) {
   const auto& [program, optimised] = *std::bit_cast<const Closure*>(*closure);
   if (!optimised) detail::skip_optimisation();
+  hints(program.hints);
   Frame frame(program.values);
   for (int i = 0; const Argument& argument : program.arguments) {
     frame[argument.value] = argument.buffer < 0 ? detail::scalar_parameter(i++) : detail::array_parameter(i++);
@@ -212,6 +213,11 @@ Disagreement compare_runs(const Program& program, Device device) {
     return {};
   } catch (const Error& error) {
     recover();
+    if (std::string_view(error.what()).find("fewer stages") != std::string_view::npos && program.hints.stages != 0) {
+      Program frugal = program;
+      frugal.hints.stages = 0;
+      return compare_runs(frugal, device);
+    }
     return {which + gist(error.what()), fmt::format("{} fails: {}\n", which, error.what())};
   }
 }
