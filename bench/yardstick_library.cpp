@@ -32,6 +32,8 @@ void run(std::string_view op, const DLTensor* t, int count) {
   const auto is = [&](std::string_view name, int tensors) { return op == name && count == tensors; };
   if (is("add", 3)) return tl::ops::add(view<T, 1>(t[0]), view<T, 1>(t[1]), view<T, 1>(t[2]));
   if (is("transpose", 2)) return tl::ops::transpose(view<T, 2>(t[0]), view<T, 2>(t[1]));
+  if (is("sum", 2)) return tl::sum(view<T, 1>(t[0]), view<T, 1>(t[1]));
+  if (is("cumsum", 2)) return tl::cumsum(view<T, 1>(t[0]), 0, view<T, 1>(t[1]));
   if (is("softmax", 2)) return tl::ops::softmax(view<T, 2>(t[0]), view<T, 2>(t[1]));
   if (is("layernorm", 4))
     return tl::ops::layer_norm(view<T, 2>(t[0]), view<T, 1>(t[1]), view<T, 1>(t[2]), view<T, 2>(t[3]));

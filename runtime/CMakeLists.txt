@@ -1,6 +1,6 @@
 tilery_component(runtime
-  SOURCES capture.cpp copy.cpp device.cpp facts.cpp family.cpp graph.cpp inspect.cpp launch.cpp launch_header.cpp
-          memory.cpp stream.cpp support.cpp thread_state.cpp variant.cpp views.cpp
+  SOURCES axes.cpp capture.cpp copy.cpp device.cpp facts.cpp family.cpp graph.cpp inspect.cpp launch.cpp launch_header.cpp
+          memory.cpp stream.cpp support.cpp thread_state.cpp tiling.cpp variant.cpp views.cpp
           cpu/backend.cpp cpu/thread_pool.cpp
           cuda/driver.cpp cuda/executable.cpp cuda/gpu.cpp cuda/graph.cpp cuda/memory.cpp cuda/module.cpp
           cuda/plumbing.cpp cuda/tensor_maps.cpp

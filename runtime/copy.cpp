@@ -1,11 +1,10 @@
 // Reduces a copy between any two views to those that a back end can do.
 
 #include <algorithm>
-#include <cstdlib>
-#include <numeric>
 
 #include <tilery/copy.hpp>
 
+#include "runtime/axes.hpp"
 #include "runtime/capture.hpp"
 #include "runtime/support.hpp"
 #include "runtime/thread_state.hpp"
@@ -21,26 +20,11 @@ using runtime::fail;
 
 /// Pairs the same elements with as few axes as possible, but at least one, in the order of `to`'s memory.
 void merge_axes(AnyView& from, AnyView& to) {
-  const AnyView source = from;
-  const AnyView destination = to;
-  std::array<int, max_rank> order{};
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order.begin(), order.begin() + to.rank, std::greater(),
-                           [&](int axis) { return to.extents[axis] > 1 ? std::abs(to.strides[axis]) : 0; });
-  int rank = 0;
-  for (const int axis : std::span(order).first(to.rank)) {
-    const std::int64_t extent = destination.extents[axis];
-    if (extent == 1) continue;
-    const bool continues = rank > 0 && from.strides[rank - 1] == source.strides[axis] * extent &&
-                           to.strides[rank - 1] == destination.strides[axis] * extent;
-    if (!continues) to.extents[rank++] = 1;
-    to.extents[rank - 1] *= extent;
-    from.strides[rank - 1] = source.strides[axis];
-    to.strides[rank - 1] = destination.strides[axis];
-  }
-  if (rank == 0) to.extents[0] = from.strides[0] = to.strides[0] = 1;
-  from.extents = to.extents;
-  from.rank = to.rank = std::max(rank, 1);
+  std::array views = {to, from};
+  const std::vector<runtime::SharedAxis> axes = runtime::merged_axes(views, ~0U, 0);
+  runtime::set_axes(views, axes, std::max(static_cast<int>(axes.size()), 1));
+  to = views[0];
+  from = views[1];
 }
 
 /// The stream for work on arrays in these places. It is on one of their GPUs, if they are on any.

@@ -49,14 +49,6 @@ namespace flag = detail::flag;
   return true;
 }
 
-/// Where arrays with these flags run if no stream is named. Plain host memory beside a `Vector` is taken for a mistake,
-/// not for a wish to leave the GPU.
-[[gnu::always_inline]] inline Device device_for(detail::Flags flags, const Stream* current) {
-  if (const std::optional<Device> gpu = first_gpu(flags)) return *gpu;
-  if ((flags & flag::on(Device::cpu())) != 0 || (flags & flag::place) == flag::plain) return Device::cpu();
-  return current != nullptr ? Access::device(*current) : default_device();
-}
-
 [[noreturn]] void refuse_arrays(const detail::Signature& signature, const Call& call, Device device) {
   std::string problem;
   for_each_array(signature, [&](std::size_t parameter, std::size_t array, std::size_t /*word*/) {

@@ -12,6 +12,7 @@
 #include "runtime/access.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/support.hpp"
+#include "runtime/views.hpp"
 
 namespace tilery::runtime {
 
@@ -69,6 +70,15 @@ void tell_watchers(Visit visit) {
     const Override others_only(thread.watcher, watcher->outer);
     visit(*watcher);
   }
+}
+
+/// Where arrays with these flags run if no stream is named. Plain host memory beside a `Vector` is taken for a mistake,
+/// not for a wish to leave the GPU.
+[[gnu::always_inline]] inline Device device_for(detail::Flags flags, const Stream* current) {
+  if (const std::optional<Device> gpu = first_gpu(flags)) return *gpu;
+  if ((flags & detail::flag::on(Device::cpu())) != 0 || (flags & detail::flag::place) == detail::flag::plain)
+    return Device::cpu();
+  return current != nullptr ? detail::Access::device(*current) : default_device();
 }
 
 /// The particular stream that `stream` stands for now.

@@ -1,7 +1,11 @@
-// The language and the host API. The kernel library is apart, under <tilery/ops/>.
+// The language, the host API and the operations on whole arrays. The kernel library is apart, under <tilery/ops/>.
 #pragma once
 
 #include <tilery/arguments.hpp>
+#include <tilery/arrays/assign.hpp>
+#include <tilery/arrays/expression.hpp>
+#include <tilery/arrays/reduce.hpp>
+#include <tilery/arrays/scan.hpp>
 #include <tilery/copy.hpp>
 #include <tilery/device.hpp>
 #include <tilery/error.hpp>

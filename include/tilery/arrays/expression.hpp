@@ -1,0 +1,188 @@
+// Lazy expressions over whole arrays. `a * x + tl::exp(b)` computes nothing until `assign`, a reduction or a scan makes
+// it part of one kernel. An expression borrows its arrays.
+#pragma once
+
+#include <tuple>
+#include <type_traits>
+
+#include <tilery/language.hpp>
+#include <tilery/vector.hpp>
+#include <tilery/view.hpp>
+
+namespace tilery {
+
+/// `Function` of tiles, applied to `Operands`: views, numbers and other expressions. They broadcast by NumPy's rules.
+template <class Function, class... Operands>
+struct Expression;
+
+namespace detail {
+
+template <class X>
+inline constexpr bool is_expression = false;
+template <class Function, class... Operands>
+inline constexpr bool is_expression<Expression<Function, Operands...>> = true;
+
+/// An array or an expression.
+template <class X>
+concept Lazy = is_expression<std::remove_cvref_t<X>> || Adapted<X>;
+
+/// Each is lazy or a number, and at least one is lazy.
+template <class... Xs>
+concept LazyOperands = ((Lazy<const Xs> || Element<Xs>) && ...) && (Lazy<const Xs> || ...);
+
+template <class X>
+auto as_operand(const X& x) {
+  if constexpr (Adapted<const X>) {
+    using Whole = ViewOf<const X>;
+    return View<const typename Whole::value_type, Whole::rank()>(tilery::view(x));
+  } else {
+    return x;
+  }
+}
+
+template <class X>
+using OperandFor = decltype(detail::as_operand(std::declval<const X&>()));
+
+/// What an operand is inside the kernel.
+template <class X>
+struct TileFor : std::type_identity<Tile<std::conditional_t<std::is_same_v<X, std::size_t>, std::int64_t, X>>> {};
+template <Lazy X>
+struct TileFor<X> : std::type_identity<Tile<typename X::value_type>> {};
+
+template <class X>
+inline constexpr int rank_of = 0;
+template <Lazy X>
+inline constexpr int rank_of<X> = X::rank();
+
+/// A number takes the type of the array that it meets, as it would in a kernel, yet stays a run-time value.
+template <class Other, class X>
+auto beside(const X& x) {
+  if constexpr (Element<X> && !Element<Other>) {
+    using T = Promoted<typename TileFor<OperandFor<Other>>::type, X>;
+    return static_cast<std::conditional_t<std::is_same_v<T, std::size_t>, unsigned long long, T>>(x);
+  } else {
+    return detail::as_operand(x);
+  }
+}
+
+}  // namespace detail
+
+template <class Function, class... Operands>
+struct Expression {
+  using value_type = element_t<std::invoke_result_t<const Function&, typename detail::TileFor<Operands>::type...>>;
+  static constexpr int rank() { return std::max({detail::rank_of<Operands>...}); }
+
+  Function function;
+  std::tuple<Operands...> operands;
+};
+
+/// Applies your own elementwise `function`, which gets a tile for each operand. What it captures joins the kernel's
+/// signature, so pass a number that changes as an operand.
+template <class Function, class... Operands>
+  requires detail::LazyOperands<Operands...>
+Expression<Function, detail::OperandFor<Operands>...> map(Function function, const Operands&... operands) {
+  return {function, {detail::as_operand(operands)...}};
+}
+
+#define TILERY_LAZY_UNARY(name, expression)                         \
+  template <detail::Lazy A>                                         \
+  auto name(const A& operand) {                                     \
+    return tilery::map([](auto a) { return expression; }, operand); \
+  }
+
+#define TILERY_LAZY_BINARY(name, expression, ...)                                                                     \
+  template <class A, class B>                                                                                         \
+    requires detail::LazyOperands<A, B>                                                                               \
+  __VA_ARGS__ auto name(const A& left, const B& right) {                                                              \
+    return tilery::map([](auto a, auto b) { return expression; }, detail::beside<B>(left), detail::beside<A>(right)); \
+  }
+
+#define TILERY_LAZY_OPERATOR(symbol) TILERY_LAZY_BINARY(operator symbol, a symbol b)
+
+// Two `Vector`s compare as any `std::vector`s do; compare their views to get an expression.
+#define TILERY_LAZY_COMPARISON(symbol)                           \
+  TILERY_LAZY_BINARY(operator symbol, a symbol b, &&(!requires { \
+                       typename A::allocator_type;               \
+                       typename B::allocator_type;               \
+                     }))
+
+#define TILERY_LAZY_FUNCTION(name) TILERY_LAZY_UNARY(name, tilery::name(a))
+#define TILERY_LAZY_FUNCTION_OF_TWO(name) TILERY_LAZY_BINARY(name, tilery::name(a, b))
+
+TILERY_LAZY_UNARY(operator-, -a)
+TILERY_LAZY_UNARY(operator~, ~a)
+TILERY_LAZY_UNARY(operator!, !a)
+TILERY_LAZY_OPERATOR(+)
+TILERY_LAZY_OPERATOR(-)
+TILERY_LAZY_OPERATOR(*)
+TILERY_LAZY_OPERATOR(/)
+TILERY_LAZY_OPERATOR(%)
+TILERY_LAZY_OPERATOR(&)
+TILERY_LAZY_OPERATOR(|)
+TILERY_LAZY_OPERATOR(^)
+TILERY_LAZY_OPERATOR(<<)
+TILERY_LAZY_OPERATOR(>>)
+TILERY_LAZY_OPERATOR(&&)
+TILERY_LAZY_OPERATOR(||)
+TILERY_LAZY_COMPARISON(==)
+TILERY_LAZY_COMPARISON(!=)
+TILERY_LAZY_COMPARISON(<)
+TILERY_LAZY_COMPARISON(<=)
+TILERY_LAZY_COMPARISON(>)
+TILERY_LAZY_COMPARISON(>=)
+TILERY_LAZY_FUNCTION(abs)
+TILERY_LAZY_FUNCTION(floor)
+TILERY_LAZY_FUNCTION(ceil)
+TILERY_LAZY_FUNCTION(trunc)
+TILERY_LAZY_FUNCTION(round)
+TILERY_LAZY_FUNCTION(sqrt)
+TILERY_LAZY_FUNCTION(rsqrt)
+TILERY_LAZY_FUNCTION(exp)
+TILERY_LAZY_FUNCTION(exp2)
+TILERY_LAZY_FUNCTION(expm1)
+TILERY_LAZY_FUNCTION(log)
+TILERY_LAZY_FUNCTION(log2)
+TILERY_LAZY_FUNCTION(log1p)
+TILERY_LAZY_FUNCTION(sin)
+TILERY_LAZY_FUNCTION(cos)
+TILERY_LAZY_FUNCTION(tan)
+TILERY_LAZY_FUNCTION(sinh)
+TILERY_LAZY_FUNCTION(cosh)
+TILERY_LAZY_FUNCTION(tanh)
+TILERY_LAZY_FUNCTION(erf)
+TILERY_LAZY_FUNCTION(isnan)
+TILERY_LAZY_FUNCTION(isinf)
+TILERY_LAZY_FUNCTION_OF_TWO(pow)
+TILERY_LAZY_FUNCTION_OF_TWO(atan2)
+TILERY_LAZY_FUNCTION_OF_TWO(minimum)
+TILERY_LAZY_FUNCTION_OF_TWO(maximum)
+TILERY_LAZY_FUNCTION_OF_TWO(fmin)
+TILERY_LAZY_FUNCTION_OF_TWO(fmax)
+TILERY_LAZY_FUNCTION_OF_TWO(floor_div)
+TILERY_LAZY_FUNCTION_OF_TWO(floor_mod)
+
+#undef TILERY_LAZY_UNARY
+#undef TILERY_LAZY_BINARY
+#undef TILERY_LAZY_OPERATOR
+#undef TILERY_LAZY_COMPARISON
+#undef TILERY_LAZY_FUNCTION
+#undef TILERY_LAZY_FUNCTION_OF_TWO
+
+template <class T, detail::Lazy A>
+auto cast(const A& operand) {
+  return tilery::map([](auto a) { return tilery::cast<T>(a); }, operand);
+}
+
+template <detail::Lazy Condition, class A, class B>
+  requires detail::LazyOperands<Condition, A, B>
+auto where(const Condition& condition, const A& yes, const B& no) {
+  return tilery::map([](auto c, auto a, auto b) { return tilery::where(c, a, b); }, condition, detail::beside<B>(yes),
+                     detail::beside<A>(no));
+}
+
+template <detail::Lazy A, class Low, class High>
+auto clamp(const A& operand, const Low& low, const High& high) {
+  return tilery::minimum(tilery::maximum(operand, low), high);
+}
+
+}  // namespace tilery

@@ -1,0 +1,156 @@
+// Inclusive scans of whole arrays or of expressions, on the current stream. Each reads and writes every element once,
+// and gives the same bits at every run.
+//
+// A long row is cut into tiles. Each publishes its total as soon as it has it, and waits for those of the earlier tiles
+// in its group. The last of a group publishes the total of the whole row so far instead, which the next group starts
+// from. So every tile combines a fixed window of values, whatever the timing.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include <tilery/arrays/assign.hpp>
+#include <tilery/arrays/reduce.hpp>
+
+namespace tilery {
+namespace detail {
+
+/// A published value takes a cell for each 32 bits, with a flag above them, so that it needs no ordering.
+template <class T>
+struct Board {
+  static constexpr int words = sizeof(T) == 8 ? 2 : 1;
+  static constexpr std::uint64_t is_set = std::uint64_t{1} << 32;
+  using Bits = std::conditional_t<std::is_same_v<T, float>, std::uint32_t, std::uint64_t>;
+
+  void publish(const Index& tile, const Tile<T>& value) const {
+    Tile<std::uint64_t> bits;
+    if constexpr (std::is_integral_v<T>) {
+      bits = cast<std::uint64_t>(value);
+    } else {
+      bits = cast<std::uint64_t>(bitcast<Bits>(value));
+    }
+    for (int word = 0; word < words; ++word) {
+      atomic_store(cells, {word, rows, tile}, (bits >> 32 * word & (is_set - 1)) | is_set);
+    }
+  }
+
+  [[nodiscard]] Tile<T> await(const Index& tiles, const Tile<bool>& is_needed) const {
+    const Shape shape{rows.extent(0), tiles.extent(0)};
+    auto bits = zeros<std::uint64_t>(shape);
+    for (int word = 0; word < words; ++word) {
+      const auto read = [&] { return atomic_load(cells, {word, rows, tiles}, {.mask = is_needed}); };
+      auto seen = read();
+      while_([&] { return any(is_needed && seen == 0); }, [&] { seen = read(); });
+      bits |= (seen & (is_set - 1)) << 32 * word;
+    }
+    if constexpr (std::is_integral_v<T>) {
+      return cast<T>(bits);
+    } else {
+      return bitcast<T>(cast<Bits>(bits));
+    }
+  }
+
+  /// [word, row, tile], zeroed.
+  Array<std::uint64_t, 3> cells;
+  /// A column of this block's rows.
+  Index rows;
+};
+
+template <class T, class Combine>
+Tile<T> scan_rows(const Tile<T>& tile, const Combine& combine) {
+  if constexpr (std::is_same_v<Combine, Adding>) {
+    return tilery::cumsum(tile, 1);
+  } else {
+    return tilery::scan(tile, 1, combine);
+  }
+}
+
+inline constexpr auto short_scan_kernel =
+    named<"scan">([](auto out, auto expression, auto identity, auto combine, Tiling tiling) {
+      Position<decltype(out)::rank()> here(tiling);
+      here.locate(out, out.rank() - 2, tiling.kept, block(1));
+      here.row = block(0);
+      here.column = 0;
+      const auto values = here.template tile_of<element_t<decltype(identity)>>(expression);
+      store(here.matrix_of(out), {here.row, 0}, cast<element_t<decltype(out)>>(scan_rows(values, combine)));
+    });
+
+inline constexpr auto long_scan_kernel =
+    named<"scan">([](auto out, auto expression, auto identity, auto combine, Tiling tiling, auto tickets, auto cells) {
+      using T = element_t<decltype(identity)>;
+      // A block may wait only for one that has started, so tiles go to blocks in the order that they start.
+      // The mask shows the compiler that a ticket fits 31 bits.
+      const Index ticket = cast<std::int64_t>(atomic_add(tickets, {}, 1)) & 0x7FFF'FFFF;
+      const Index band = ticket / blocks(0);
+      Position<decltype(out)::rank()> here(tiling);
+      here.locate(out, out.rank() - 2, tiling.kept, band / blocks(1));
+      here.row = band % blocks(1);
+      here.column = ticket % blocks(0);
+      const auto values = here.template tile_of<T>(expression);
+
+      const int group = std::max(256 / tiling.rows, 8);
+      const Board<T> board{cells, expand_dims(band * tiling.rows + iota(tiling.rows), 1)};
+      const auto ends_group = here.column % group == group - 1;
+      const auto total = reduce_rows(values, combine);
+      if_(!ends_group, [&] { board.publish(here.column, total); });
+      const auto within_tile = scan_rows(values, combine);
+
+      const auto window = here.column / group * group - 1 + iota(group);
+      const auto is_earlier = window >= 0 && window < here.column;
+      const auto before = reduce_rows(where(is_earlier, board.await(window, is_earlier), identity), combine);
+      if_(ends_group, [&] { board.publish(here.column, combine(before, total)); });
+      store(here.matrix_of(out), {here.row, here.column}, cast<element_t<decltype(out)>>(combine(before, within_tile)));
+    });
+
+}  // namespace detail
+
+/// With your own `combine(earlier, later)`, which takes two tiles and must be associative. `output` has the input's
+/// shape, and may overlap it.
+template <detail::Lazy Input, detail::Adapted Output, class Combine>
+void scan(const Input& input, int axis, Output&& output, detail::AccumulatorFor<Input, Output> identity,
+          Combine combine) {
+  const auto out = tilery::view(output);
+  using Out = typename decltype(out)::value_type;
+  static_assert(std::is_same_v<Out, typename decltype(out)::element_type>,
+                "tilery: a scan cannot write to a const array");
+  const auto operand = detail::as_operand(input);
+  std::vector<detail::AnyView> views = detail::broadcast_to_output("scan", out.erased(), operand);
+  const detail::AxisSet along = Axes(axis).within("scan", out.rank());
+  if (out.empty()) return;
+  const Stream stream = detail::stream_for(views);
+  if (detail::has_hazard(views)) {
+    auto temporary = scratch<Out, out.rank()>(out.extents(), stream);
+    tilery::scan(operand, axis, temporary, identity, combine);
+    return tilery::assign(out, temporary);
+  }
+
+  constexpr int rank = std::max(out.rank(), 2);
+  const detail::Tiling tiling = detail::arrange_along(views, along, rank, 32 << 10);
+  const View<Out, rank> arranged(views[0]);
+  const detail::AnyView* inputs = views.data() + 1;
+  const auto expression = detail::as_argument<rank>(operand, inputs);
+  const Grid grid{cdiv(arranged.extent(-1), tiling.columns), cdiv(arranged.extent(-2), tiling.rows),
+                  detail::count_indices(views[0], 0, rank - 2)};
+  if (grid[0] == 1) {
+    return tilery::launch(detail::short_scan_kernel, {grid[1], grid[2]}, arranged, expression, identity, combine,
+                          constant(tiling));
+  }
+  const std::array<std::int64_t, 3> cells = {detail::Board<decltype(identity)>::words, grid[1] * grid[2] * tiling.rows,
+                                             grid[0]};
+  Tensor<std::uint64_t, 1> zeroed({cells[0] * cells[1] * cells[2] + 1}, stream);
+  tilery::launch(detail::long_scan_kernel, grid, arranged, expression, identity, combine, constant(tiling),
+                 zeroed[zeroed.size() - 1], tilery::view(zeroed, cells));
+}
+
+template <detail::Lazy Input, detail::Adapted Output>
+void cumsum(const Input& input, int axis, Output&& output) {
+  tilery::scan(input, axis, output, 0, detail::Adding{});
+}
+
+template <detail::Lazy Input, detail::Adapted Output>
+void cumprod(const Input& input, int axis, Output&& output) {
+  tilery::scan(input, axis, output, 1, detail::Multiplying{});
+}
+
+}  // namespace tilery
