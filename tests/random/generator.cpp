@@ -46,11 +46,11 @@ Generator::Generator(const Recipe& recipe) : dice_(recipe.seed), statement_(&rec
 void Generator::statements(const std::vector<Recipe>& body) {
   using G = Generator;
   static constexpr auto weights = std::to_array<std::pair<void (G::*)(), int>>({
-      {&G::arithmetic, 14}, {&G::compare, 4},     {&G::convert, 6}, {&G::approximate, 3}, {&G::make, 4},
-      {&G::rearrange, 9},   {&G::cut, 8},         {&G::reduce, 9},  {&G::combine, 5},     {&G::sort, 3},
-      {&G::debug, 1},       {&G::load, 6},        {&G::store, 2},   {&G::gather, 3},      {&G::scatter, 2},
-      {&G::atomic, 4},      {&G::use_scratch, 5}, {&G::loop, 6},    {&G::branch, 4},      {&G::leave, 1},
-      {&G::product, 4},
+      {&G::arithmetic, 14},    {&G::compare, 4},   {&G::convert, 6},     {&G::approximate, 3}, {&G::make, 4},
+      {&G::use_positions, 10}, {&G::rearrange, 9}, {&G::cut, 8},         {&G::reduce, 9},      {&G::combine, 5},
+      {&G::sort, 3},           {&G::debug, 1},     {&G::load, 6},        {&G::store, 2},       {&G::gather, 3},
+      {&G::scatter, 2},        {&G::atomic, 4},    {&G::use_scratch, 5}, {&G::loop, 6},        {&G::branch, 4},
+      {&G::leave, 1},          {&G::product, 4},
   });
   int total = 0;
   for (const auto& [write, weight] : weights) total += weight;
@@ -100,7 +100,7 @@ ElementType Generator::computable_type() { return dice_.percent(6) ? boolean : n
 ElementType Generator::any_type() { return dice_.percent(8) ? dice_.pick({f8e4m3, f8e5m2, tf32}) : computable_type(); }
 
 Extents Generator::any_shape(std::int64_t most_elements) {
-  Extents shape(dice_.pick({1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 4}));
+  Extents shape(dice_.pick({1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 3, 3, 3, 4, 6}));
   const bool regular = dice_.percent(40);
   for (const std::int64_t axis : dice_.permutation(shape.size())) {
     do {

@@ -77,6 +77,9 @@ class Generator {
   void convert();
   void approximate();
   void make();
+  /// Arithmetic on positions, which the compiler knows bounds, divisors and contiguity of.
+  Var position(const Extents& shape, int depth);
+  void use_positions();
   void rearrange();
   void cut();
   void reduce();

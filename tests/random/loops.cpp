@@ -78,9 +78,12 @@ void Generator::product() {
   shape = a.shape;
   shape.end()[-2] = shape.back();
   shape.back() = extent();
-  const Var b = dice_.percent(70) ? input(type, shape, Contents::tame) : tamed(exactly(i32, shape), type);
+  ElementType other = type;
+  if (detail::size_of(type) == 1) other = is_float(type) ? dice_.pick({f8e4m3, f8e5m2}) : dice_.pick({i8, u8});
+  const Extents of_b(shape.end() - (dice_.percent(25) ? 2 : a.rank()), shape.end());
+  const Var b = dice_.percent(70) ? input(other, of_b, Contents::tame) : tamed(exactly(i32, of_b), other);
   shape.end()[-2] = a.shape.end()[-2];
-  const ElementType wide = accumulator_for(type);
+  const ElementType wide = dice_.percent(85) ? accumulator_for(type) : is_float(type) ? dice_.pick({f16, f64}) : i64;
   const Var c = s_.full(wide, shape, dice_.percent(50) ? 0 : tamed(operand(i32, shape), wide));
   keep(s_.mma(a, b, c));
 }

@@ -99,7 +99,7 @@ void Generator::output(const Var& x, int ulps) {
 
 void Generator::load() {
   const ElementType type = any_type();
-  keep(input(type, dice_.percent(8) ? Extents{} : any_shape(dice_.percent(10) ? 16384 : 2048)));
+  keep(input(type, dice_.percent(8) ? Extents{} : any_shape(dice_.percent(15) ? 32768 : 2048)));
 }
 
 void Generator::store() { output(tile()); }

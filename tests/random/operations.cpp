@@ -131,6 +131,67 @@ void Generator::make() {
                 }));
 }
 
+Var Generator::position(const Extents& shape, int depth) {
+  if (depth == 0) {
+    if (!shape.empty() && dice_.percent(55))
+      return s_.iota(shape, dice_.percent(60) ? static_cast<int>(shape.size()) - 1 : dice_.below(std::ssize(shape)));
+    if (dice_.percent(75)) return s_.cast(small_index(), i64);
+    const Extents extents = any_shape(256);
+    const Var array = s_.array_argument(lay_out(dice_.pick({u8, f16, f32}), extents, Contents::wild, true));
+    return s_.extent(array, dice_.below(array.rank()));
+  }
+  const Var x = position(shape, depth - 1);
+  const std::int64_t number =
+      dice_.pick<std::int64_t>({1, 2, 3, 4, 4, 8, 8, 16, 17, 64, 255, -1, -4, -7, 1 << 30, std::int64_t{1} << 32});
+  switch (dice_.below(10)) {
+    case 0: return s_.apply(dice_.pick({"operator/", "operator%", "cdiv", "floor_div", "floor_mod"}), {x, number});
+    case 1: return s_.apply(dice_.pick({"operator<<", "operator>>"}), {x, dice_.pick({1, 2, 3, 31, 62})});
+    case 2:
+      return s_.cast(
+          s_.apply("operator+", {s_.cast(x, dice_.pick({i8, u8, i16, i32, i32, u32, u64})), dice_.pick({0, 8, 100})}),
+          i64);
+    case 3: return s_.apply(dice_.pick({"neg", "abs", "not"}), {x});
+    case 4: {
+      const Var other = position(shape, dice_.below(depth));
+      const Var test = s_.apply(dice_.pick({"operator<", "operator<=", "operator==", "operator>"}),
+                                {x, dice_.percent(50) ? other : number});
+      return s_.where(test, x, dice_.percent(50) ? other : number);
+    }
+    case 5:
+    case 6:
+      return s_.apply(dice_.pick({"operator+", "operator*", "operator*", "operator&", "operator|", "operator^",
+                                  "minimum", "maximum"}),
+                      {x, number});
+    default:
+      const char* name =
+          dice_.pick({"operator+", "operator+", "operator+", "operator-", "operator*", "minimum", "maximum"});
+      return s_.apply(name, {x, position(shape, dice_.below(depth))});
+  }
+}
+
+void Generator::use_positions() {
+  const Var x = tile(1);
+  const auto some = [&](const Extents& shape) { return position(shape, dice_.between(1, 3)); };
+  const int kind = dice_.below(5);
+  if (kind == 0) return keep(position(x.shape, dice_.between(2, 5)));
+  if (kind == 1) {
+    const Vars sides = {some(x.shape), some(x.shape)};
+    return keep(s_.where(s_.apply(dice_.pick({"operator<", "operator<=", "operator>", "operator>="}), sides), x, 0));
+  }
+  Extents extents = x.shape;
+  extents.back() += dice_.pick({0, 5, 16, 64});
+  const Var array = s_.array_argument(lay_out(x.type, extents, Contents::wild, true, 80));
+  Vars at;
+  for (int axis = 0; axis < x.rank(); ++axis)
+    at.push_back(axis + 1 < x.rank() && dice_.percent(50) ? 0 : some(kind == 2 ? Extents{} : x.shape));
+  if (kind == 2)
+    return keep(s_.load(array, at, x.shape, 0, dice_.pick({detail::Counting::elements, detail::Counting::tiles})));
+  const Extents shape = broadcast_shapes(at);
+  at.insert(at.begin(), array);
+  keep(s_.value("gather", x.type, shape, at, "",
+                [](const Traced& t) { return detail::gather(t.ref(), t.indices(1), true, 0, t.where); }));
+}
+
 void Generator::rearrange() {
   const Var x = tile(1);
   const int kind = dice_.below(10);
