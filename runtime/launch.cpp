@@ -1,7 +1,6 @@
 #include "runtime/launch.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "runtime/support.hpp"
 #include "runtime/thread_state.hpp"
@@ -44,8 +43,8 @@ namespace flag = detail::flag;
   if ((x | y | z) < 0) refuse_grid(grid);
   if (x == 0 || y == 0 || z == 0) return false;
   if ((x | y | z) > limit || x * y > limit || x * y * z > limit) refuse_grid(grid);
-  const std::array narrow = {static_cast<std::int32_t>(x), static_cast<std::int32_t>(y), static_cast<std::int32_t>(z)};
-  std::memcpy(reinterpret_cast<std::byte*>(words) + offsetof(LaunchHeader, grid), narrow.data(), sizeof narrow);
+  auto& header = *reinterpret_cast<LaunchHeader*>(words);
+  for (std::size_t axis = 0; axis < 3; ++axis) header.grid[axis] = static_cast<std::int32_t>(grid.blocks[axis]);
   return true;
 }
 
