@@ -4,6 +4,7 @@
 #include <tilery/arguments.hpp>
 #include <tilery/arrays/assign.hpp>
 #include <tilery/arrays/expression.hpp>
+#include <tilery/arrays/generator.hpp>
 #include <tilery/arrays/reduce.hpp>
 #include <tilery/arrays/scan.hpp>
 #include <tilery/copy.hpp>

@@ -1,0 +1,120 @@
+// Attention for one new query of each head, against a cache of keys and values. There are too few queries to fill a
+// device, so the keys are split among blocks, and a second kernel joins their softmaxes.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include <tilery/ops/attention.hpp>
+#include <tilery/ops/detail/matrices.hpp>
+
+namespace tilery::ops {
+namespace detail {
+
+struct DecodeTile {
+  /// The query heads that share one head of keys, which are the rows of the products.
+  int heads;
+  int keys;
+  int size;
+  int value_size;
+};
+
+inline constexpr auto decode_part_kernel = named<"decode_part">(
+    [](auto q, auto k, auto v, auto results, auto statistics, auto scale, DecodeTile t, auto... lengths) {
+      hints({.fast_math = true});
+      const auto split = block(0);
+      const auto group = block(1);
+      const auto batch = block(2);
+      Index length = k.extent(2);
+      ((length = clamp(cast<std::int64_t>(load(lengths, {batch}, {})), 0, length)), ...);
+      const auto keys = k[batch][group].slice(0, 0, length);
+      const auto values = v[batch][group].slice(0, 0, length);
+      const auto query = load(q[batch][group], {0, 0}, {t.heads, t.size});
+
+      auto peak = full<float>({t.heads, 1}, std::numeric_limits<float>::lowest());
+      auto weight = zeros<float>({t.heads, 1});
+      auto result = zeros<float>({t.heads, t.value_size});
+      for (const auto j : range(split, cdiv(length, t.keys), blocks(0))) {
+        auto scores =
+            mma(query, tilery::transpose(load(keys, {j, 0}, {t.keys, t.size})), zeros<float>({t.heads, t.keys}));
+        scores = where(j * t.keys + iota(t.keys) < length, scores * scale, -std::numeric_limits<float>::infinity());
+        const auto higher = maximum(peak, max(scores, 1, keep_dims));
+        const auto decay = exp2(peak - higher);
+        const auto p = exp2(scores - higher);
+        weight = weight * decay + sum(p, 1, keep_dims);
+        result = mma(cast<element_t<decltype(v)>>(p), load(values, {j, 0}, {t.keys, t.value_size}), result * decay);
+        peak = higher;
+      }
+      store(results[batch][group][split], {0, 0}, result);
+      store(statistics[0][batch][group], {0, split}, peak);
+      store(statistics[1][batch][group], {0, split}, weight);
+    });
+
+inline constexpr auto decode_join_kernel =
+    named<"decode_join">([](auto results, auto statistics, auto out, int splits, int size) {
+      const auto head = block(0);
+      const auto group = block(1);
+      const auto batch = block(2);
+      const auto peaks = load(statistics[0][batch][group][head], {0}, {splits}, std::numeric_limits<float>::lowest());
+      const auto shares = exp2(peaks - max(peaks));
+      const auto weight = sum(shares * load(statistics[1][batch][group][head], {0}, {splits}));
+      const auto parts = load(results[batch][group].permute({1, 0, 2})[head], {0, 0}, {splits, size});
+      const auto joined = sum(parts * expand_dims(shares, 1), 0) * where(weight == 0, 0, 1 / weight);
+      store(out[batch][group][head], {0}, cast<element_t<decltype(out)>>(joined));
+    });
+
+}  // namespace detail
+
+/// `attention` for queries and an output of [batch, heads, size], with keys and values as there. The query comes after
+/// every key, so `options.causal` changes nothing.
+template <class Q, class K, class V, class Out>
+void decode(const Q& queries, const K& keys, const V& values, Out&& output, const AttentionOptions& options = {}) {
+  const auto q = detail::input(queries);
+  const auto k = detail::input(keys);
+  const auto v = detail::input(values);
+  const auto out = view(output);
+  static_assert(
+      q.rank() == 3 && k.rank() == 4 && v.rank() == 4 && out.rank() == 3,
+      "tilery: tl::ops::decode takes queries of [batch, heads, size], and keys of [batch, heads, length, size]");
+  const auto [batch, groups, length, size] = k.extents();
+  const std::int64_t heads = groups == 0 ? 0 : q.extent(1) / groups;
+  const std::int64_t value_size = v.extent(3);
+  detail::require_shapes(
+      q.extents() == std::array{batch, groups * heads, size} && detail::share_axes(k, v, 3) &&
+          out.extents() == std::array{batch, groups * heads, value_size},
+      "decode", "they must be [B, H, D], [B, G, S, D], [B, G, S, E] and [B, H, E], where G divides H", q, k, v, out);
+  detail::require_shapes(std::max({heads, size, value_size}) <= 256, "decode", "D, E and H / G are limited to 256", q,
+                         k, v);
+  if (options.key_lengths) {
+    detail::require_shapes(options.key_lengths->size() == batch, "decode", "key_lengths needs one entry for each batch",
+                           q, *options.key_lengths);
+  }
+  if (!(options.scale >= 0)) throw Error("tl::ops::decode: the scale must be positive; negate the queries instead");
+  if (out.empty()) return;
+
+  const auto padded = [](std::int64_t extent) {
+    return static_cast<int>(std::max<std::int64_t>(1, cdiv(extent, 16)) * 16);
+  };
+  const bool is_wide = std::max(size, value_size) * sizeof(*k.data()) > 256;
+  const detail::DecodeTile t{padded(heads), is_wide ? 32 : 64, padded(size), padded(value_size)};
+  const std::int64_t wanted = cdiv(8 * out.device().multiprocessors(), batch * groups);
+  const std::int64_t splits = std::clamp<std::int64_t>(std::min(wanted, length / (4 * t.keys)), 1, 128);
+  const float scale =
+      std::numbers::log2e_v<float> *
+      (options.scale > 0 ? options.scale : 1 / std::sqrt(static_cast<float>(std::max<std::int64_t>(size, 1))));
+
+  auto results = detail::scratch_beside<float, 5>(out, {batch, groups, splits, heads, value_size});
+  auto statistics = detail::scratch_beside<float, 5>(out, {2, batch, groups, heads, splits});
+  const auto launch_parts = [&](const auto&... lengths) {
+    launch(detail::decode_part_kernel, {splits, groups, batch}, q.reshape({batch, groups, heads, size}), k, v, results,
+           dynamic(statistics), scale, constant(t), lengths...);
+  };
+  options.key_lengths ? launch_parts(*options.key_lengths) : launch_parts();
+  launch(detail::decode_join_kernel, {heads, groups, batch}, results, dynamic(statistics),
+         out.reshape({batch, groups, heads, value_size}),
+         constant(static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(splits)))), constant(t.value_size));
+}
+
+}  // namespace tilery::ops

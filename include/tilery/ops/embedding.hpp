@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+
+#include <tilery/ops/detail/matrices.hpp>
+
+namespace tilery::ops {
+namespace detail {
+
+inline constexpr auto embedding_kernel =
+    named<"embedding">([](auto table, auto indices, auto out, int rows, int columns) {
+      const auto chosen = expand_dims(load(indices, {block(1)}, {rows}), 1);
+      const auto values = gather(table, {chosen, block(0) * columns + iota(columns)});
+      store(out, {block(1), block(0)}, cast<element_t<decltype(out)>>(values));
+    });
+
+}  // namespace detail
+
+/// output[..., :] = table[indices[...], :]. An index outside the table gives zeros.
+template <class Table, class Indices, class Out>
+void embedding(const Table& rows, const Indices& which, Out&& output) {
+  const auto table = detail::input(rows);
+  const auto indices = detail::input(which);
+  const auto out = view(output);
+  static_assert(table.rank() == 2 && out.rank() == indices.rank() + 1,
+                "tilery: tl::ops::embedding takes a matrix, and an output with one axis more than the indices");
+  detail::require_shapes(detail::share_axes(indices, out, indices.rank()) && out.extent(-1) == table.extent(1),
+                         "embedding", "they must be [V, N], [...] and [..., N]", table, indices, out);
+  constexpr int elements = 2048;
+  const auto columns = static_cast<int>(std::bit_ceil(std::min<std::uint64_t>(table.extent(1), elements)));
+  detail::for_merged_axes<indices.rank()>(
+      [&](const auto& list, const auto& matrix) {
+        launch(detail::embedding_kernel, {cdiv(matrix.extent(1), columns), cdiv(list.size(), elements / columns)},
+               table, list, matrix, constant(elements / columns), constant(columns));
+      },
+      indices, out);
+}
+
+}  // namespace tilery::ops
