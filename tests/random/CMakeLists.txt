@@ -16,4 +16,5 @@ endfunction()
 
 tilery_random_test(9.0 0:150)
 tilery_random_test(8.0 150:50)
+tilery_random_test(12.0 200:25)
 tilery_bundle(tilery_random_kernels)

@@ -120,7 +120,8 @@ extern "C" void on_crash(int signal) {
 int run_seeds(const Options& options) {
   for (const int signal : {SIGSEGV, SIGABRT, SIGILL, SIGFPE, SIGBUS, SIGTERM}) std::signal(signal, on_crash);
   const Device device = Device::current();
-  int failures = 0;
+  std::uint64_t failures = 0;
+  std::uint64_t refusals = 0;
   for (std::uint64_t seed = options.first; seed - options.first < options.count; ++seed) {
     *fmt::format_to_n(last_words.data(), last_words.size() - 1, "seed {} ended the process\n", seed).out = 0;
     const Recipe recipe = Recipe::from_seed(seed);
@@ -128,9 +129,10 @@ int run_seeds(const Options& options) {
     if (options.shows) show(program);
     const Disagreement failure = compare_runs(program, device);
     if (failure.kind.empty()) continue;
-    ++failures;
+    ++(failure.is_refusal ? refusals : failures);
     fmt::print("seed {}: {}", seed, failure.details);
     std::fflush(stdout);
+    if (failure.is_refusal) continue;
     if (Program trivial{.buffers = {{ElementType::u8, 1}}}; !compare_runs(trivial, device).kind.empty()) {
       show(program);
       fmt::print("the device is lost; go on with --seeds {}:{}\n", seed + 1, options.first + options.count - seed - 1);
@@ -141,8 +143,10 @@ int run_seeds(const Options& options) {
     fmt::print("shrunk: {}", shrunk.failure.details);
     show(generate(shrunk.recipe));
   }
-  fmt::print("{} of {} random kernels agree on {}\n", options.count - failures, options.count, device.name());
-  return failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+  fmt::print("{} of {} random kernels agree on {}; {} are too large for it\n", options.count - failures - refusals,
+             options.count, device.name(), refusals);
+  // The generator seldom exceeds a device, so many refusals mean that the compiler has become wasteful.
+  return failures == 0 && refusals <= 1 + options.count / 50 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 }  // namespace

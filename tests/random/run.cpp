@@ -213,12 +213,13 @@ Disagreement compare_runs(const Program& program, Device device) {
     return {};
   } catch (const Error& error) {
     recover();
-    if (std::string_view(error.what()).find("fewer stages") != std::string_view::npos && program.hints.stages != 0) {
+    const bool is_refusal = std::string_view(error.what()).find("bytes of shared memory") != std::string_view::npos;
+    if (is_refusal && program.hints.stages != 0) {
       Program frugal = program;
       frugal.hints.stages = 0;
       return compare_runs(frugal, device);
     }
-    return {which + gist(error.what()), fmt::format("{} fails: {}\n", which, error.what())};
+    return {which + gist(error.what()), fmt::format("{} fails: {}\n", which, error.what()), is_refusal};
   }
 }
 

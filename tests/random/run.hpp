@@ -13,6 +13,8 @@ struct Disagreement {
   /// The same for failures that probably have one cause. Empty if all agree.
   std::string kind;
   std::string details;
+  /// The compiler said that the kernel needs more shared memory than the device has.
+  bool is_refusal = false;
 };
 
 /// Runs the optimised program on the CPU, and on `device` too if that is a GPU.
