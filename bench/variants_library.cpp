@@ -1,5 +1,7 @@
 // Kernels as a user would write them: the manual's two, word for word, and variations that no library foresees.
 // yardstick/variants.py times them. All arrays hold bf16.
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <string_view>
 
@@ -61,11 +63,20 @@ constexpr auto scaled = [](auto a, auto b, auto scales, auto c) {
   tl::store(c, {tl::block(0), tl::block(1)}, tl::cast<tl::bf16>(sum));
 };
 
+constexpr auto scaled_b = [](auto a, auto b, auto scales, auto c) {
+  auto sum = tl::zeros<float>({128, 256});
+  for (auto p : tl::range(tl::cdiv(a.extent(1), 64))) {
+    const auto scale = tl::expand_dims(tl::load(scales, {p}, {64}), 1);
+    sum = tl::mma(tl::load(a, {tl::block(0), p}, {128, 64}), tl::load(b, {p, tl::block(1)}, {64, 256}) * scale, sum);
+  }
+  tl::store(c, {tl::block(0), tl::block(1)}, tl::cast<tl::bf16>(sum));
+};
+
 constexpr auto row_maximum = [](auto a, auto b, auto c) {
   tl::store(c, {tl::block(0), tl::block(1)}, tl::cast<tl::bf16>(tl::max(product(a, b, as_it_is), 1, tl::keep_dims)));
 };
 
-enum class Attention : std::uint8_t { plain, window, distance };
+enum class Attention : std::uint8_t { plain, window, distance, lazy };
 constexpr int window = 2048;
 
 // Over [heads, length, 128]. With a window, a query sees the keys that are nearer than that.
@@ -84,16 +95,20 @@ constexpr auto attention = [](auto q, auto k, auto v, auto out, Attention kind) 
         tl::mma(query, tl::transpose(tl::load(k[head], {j, 0}, {128, 128})), tl::zeros<float>({128, 128})) * 0.1275174F;
     const auto distance = tl::expand_dims(i * 128 + tl::iota(128), 1) - (j * 128 + tl::iota(128));
     if (kind == Attention::window) score = tl::where(distance < window && distance > -window, score, -INFINITY);
-    if (kind == Attention::distance) {
-      const auto position = [](auto tile) { return tl::cast<float>(tile * 128) + tl::cast<float>(tl::iota(128)); };
-      score -= 0.01F * tl::abs(tl::expand_dims(position(i), 1) - position(j));
-    }
-    const auto higher = tl::maximum(peak, tl::max(score, 1, tl::keep_dims));
-    const auto p = tl::exp2(score - higher);
-    const auto decay = tl::exp2(peak - higher);
-    weight = weight * decay + tl::sum(p, 1, tl::keep_dims);
-    sum = tl::mma(tl::cast<tl::bf16>(p), tl::load(v[head], {j, 0}, {128, 128}), sum * decay);
-    peak = higher;
+    if (kind == Attention::distance) score -= 0.01F * tl::cast<float>(tl::abs(distance));
+    const auto top = tl::max(score, 1, tl::keep_dims);
+    const auto rescale = [&] {
+      const auto higher = tl::maximum(peak, top);
+      const auto decay = tl::exp2(peak - higher);
+      weight *= decay;
+      sum *= decay;
+      peak = higher;
+    };
+    if (kind == Attention::lazy) tl::if_(tl::any(top > peak + 8), rescale);
+    if (kind != Attention::lazy) rescale();
+    const auto p = tl::exp2(score - peak);
+    weight += tl::sum(p, 1, tl::keep_dims);
+    sum = tl::mma(tl::cast<tl::bf16>(p), tl::load(v[head], {j, 0}, {128, 128}), sum);
   }
   tl::store(out[head], {i, 0}, tl::cast<tl::bf16>(sum / weight));
 };
@@ -105,9 +120,9 @@ void run(std::string_view op, const DLTensor* t) {
   if (op == "softmax")
     return tl::launch(softmax, {t[0].shape[0]}, matrix(0), matrix(1), tl::constant(int(t[0].shape[1])));
   if (op.starts_with("attention")) {
-    const Attention kind = op == "attention"          ? Attention::plain
-                           : op == "attention_window" ? Attention::window
-                                                      : Attention::distance;
+    constexpr std::array<std::string_view, 4> names = {"attention", "attention_window", "attention_distance",
+                                                       "attention_lazy"};
+    const auto kind = static_cast<Attention>(std::ranges::find(names, op) - names.begin());
     return tl::launch(attention, {tl::cdiv(heads(0).extent(1), 128), heads(0).extent(0)}, heads(0), heads(1), heads(2),
                       heads(3), tl::constant(kind));
   }
@@ -119,6 +134,7 @@ void run(std::string_view op, const DLTensor* t) {
   if (op == "epilogue") return tl::launch(epilogue, grid, a, b, vector(2), matrix(3), matrix(4));
   if (op == "swiglu") return tl::launch(swiglu, grid, a, b, matrix(2), matrix(3));
   if (op == "scaled") return tl::launch(scaled, grid, a, b, vector(2), matrix(3));
+  if (op == "scaled_b") return tl::launch(scaled_b, grid, a, b, vector(2), matrix(3));
   if (op == "row_maximum") return tl::launch(row_maximum, grid, a, b, matrix(2));
   throw tl::Error("there is no variant " + std::string(op));
 }

@@ -1,5 +1,7 @@
 #include "ir/effects.hpp"
 
+#include <algorithm>
+
 namespace tilery::ir {
 namespace {
 
@@ -10,6 +12,11 @@ bool orders(const Op& op, MemoryOrder half) {
 }
 
 }  // namespace
+
+bool is_pure(const Op& op) {
+  const auto impure = [](const Op& inner) { return !inner.is(trait::pure) && !inner.is(trait::control); };
+  return !impure(op) && std::ranges::none_of(op.regions, [&](const Region& region) { return any_op(region, impure); });
+}
 
 bool acquires(const Op& op) { return orders(op, MemoryOrder::acquire) && op.code != Opcode::atomic_store; }
 bool releases(const Op& op) { return orders(op, MemoryOrder::release) && op.code != Opcode::atomic_load; }

@@ -25,6 +25,9 @@ class Effects {
   bool acquires_;
 };
 
+/// Whether it, and all that its regions hold, only computes.
+bool is_pure(const Op& op);
+
 bool acquires(const Op& op);
 bool releases(const Op& op);
 

@@ -52,10 +52,12 @@ def _variants() -> list[tuple[str, Case]]:
         _case("epilogue", [square, square, (N,), square], square, lambda a, b, c, r: (a @ b + c).relu() + r, flops),
         _case("swiglu", [square] * 3, square, lambda a, g, v: F.silu(a @ g) * (a @ v), 2 * flops),
         _case("scaled", [square, square, (N,)], square, lambda a, b, s: (a * s) @ b, flops),
+        _case("scaled_b", [square, square, (N,)], square, lambda a, b, s: (a * s) @ b, flops),
         _case("row_maximum", [square] * 2, (N, N // 256), lambda a, b: (a @ b).view(N, -1, 256).amax(2), flops),
     ]
     attentions = [
         _attention("attention_window", lambda d: (d < WINDOW).double().log(), 1 - (1 - WINDOW / N) ** 2),
+        _attention("attention_lazy", torch.zeros_like, 1),
         _attention("attention_distance", lambda d: -0.01 * math.log(2) * d, 1),
     ]
     return [("matmul", case) for case in products] + [("attention", case) for case in attentions]

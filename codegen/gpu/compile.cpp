@@ -9,6 +9,7 @@
 #include "codegen/gpu/access.hpp"
 #include "codegen/gpu/emit/emitter.hpp"
 #include "codegen/gpu/passes/passes.hpp"
+#include "codegen/gpu/pressure.hpp"
 #include "ir/passes.hpp"
 #include "ir/text.hpp"
 #include "ir/verify.hpp"
@@ -16,12 +17,16 @@
 namespace tilery::codegen::gpu {
 namespace {
 
+// Code grows with a thread's share of a tile, and past this it takes too long to compile.
+constexpr std::int64_t most_registers = 1024;
+
 struct Pass {
   std::string_view name;
   void (*run)(Context&);
 };
 
 void simplify(Context& context) {
+  ir::remove_dead(context.function);
   ir::fold(context.function);
   ir::merge_common(context.function);
   ir::remove_dead(context.function);
@@ -29,17 +34,20 @@ void simplify(Context& context) {
 
 void remove_dead(Context& context) { ir::remove_dead(context.function); }
 
-constexpr std::array<Pass, 4> before_scheduling = {{
+constexpr std::array<Pass, 6> before_scheduling = {{
+    {"chunk", chunk},
     {"legalise", legalise},
     {"expand-sorts", expand_sorts},
     {"split-masks", split_masks},
+    {"split-branches", split_branches},
     {"simplify", simplify},
 }};
 
-constexpr std::array<Pass, 15> scheduled = {{
+constexpr std::array<Pass, 16> scheduled = {{
     {"specialise", specialise},
     {"remove-dead", remove_dead},
     {"copy-ahead", copy_ahead},
+    {"load-ahead", load_ahead},
     {"select-products", select_products},
     {"simplify", simplify},
     {"release-slots", release_slots},
@@ -65,6 +73,17 @@ void run(Context& context, std::span<const Pass> passes, const Observer& observe
     if (observer.after_pass) observer.after_pass(pass.name, ir::print(context.function));
   }
   ir::verify(context.function, passes.back().name);
+}
+
+// The blocks of a cluster wait for one another, so a multiprocessor needs as many as it can hold. Left alone, the
+// assembler may take the few registers more that cost it one.
+void limit_registers(Context& context) {
+  constexpr std::int64_t temporaries = 12;
+  const Region& body = context.function.body;
+  if (context.schedule.spread == 1 || ir::any_op(body, [](const Op& op) { return op.is(trait::control); })) return;
+  const std::int64_t for_one = 65536 / context.schedule.threads();
+  const std::int64_t blocks = for_one / std::max<std::int64_t>(80, ir::round_up(peak_registers(body) + temporaries, 8));
+  if (blocks > 1) context.register_limit = static_cast<int>(for_one / blocks / 8 * 8);
 }
 
 // Shared memory is known only at the end, so a schedule that turns out too large is tried again, more frugally.
@@ -95,8 +114,13 @@ void summarise(Context& context) {
   ir::walk(context.function.body, [&](const Op& op) {
     for (const Value* result : op.results) {
       const Type& type = result->type;
-      const std::int64_t words =
-          type.layout ? ir::Registers(type.shape, *type.layout).count() * size_of(type.element) / 4 : 0;
+      const std::int64_t words = registers_of(type);
+      if (words > most_registers) {
+        throw Error(
+            fmt::format("{}: {}: {} would take {} registers in each thread, past the limit of {}; loop over smaller "
+                        "tiles with tl::range",
+                        context.function.describe(op.location), op.name(), ir::to_string(type), words, most_registers));
+      }
       if (words > std::min(255, 65536 / schedule.threads()) && !op.is(trait::elementwise)) {
         context.remark(
             op, fmt::format("{} does not fit the registers, and spills; use a smaller tile", ir::to_string(type)));
@@ -122,6 +146,7 @@ Artifact compile(ir::Function function, const Target& target, const Observer& ob
     throw Error(fmt::format("{}: the kernel is already lowered; compile its tile IR instead", function.name));
   }
   Context context = lower({std::move(function), target}, observer);
+  limit_registers(context);
   summarise(context);
   Module module("nvptx64-nvidia-cuda", target.name, fmt::format("+ptx{}", target.ptx_version));
   runtime::LaunchPlan plan = emit(context, module);

@@ -48,6 +48,8 @@ struct Context {
   /// Whether blocks run in clusters of two, to share loads.
   bool paired = false;
   int shared_bytes = 0;
+  /// For each thread, or 0 to leave it to the assembler.
+  int register_limit = 0;
 
   /// Each remark is kept once.
   void remark(const Op& op, const std::string& text);

@@ -19,7 +19,8 @@ OperandLoads::OperandLoads(const ir::Function& function) : function_(function), 
     const Values& operands = (*op)->operands;
     if ((*op)->code == Opcode::mma) feeding.insert({operands[0], operands[1]});
     if ((*op)->results.size() != 1 || !feeding.contains((*op)->result())) continue;
-    if ((*op)->is(trait::elementwise)) feeding.insert(operands.begin(), operands.end());
+    if ((*op)->is(trait::elementwise) || (*op)->code == Opcode::permute)
+      feeding.insert(operands.begin(), operands.end());
     if ((*op)->code == Opcode::load || (*op)->code == Opcode::gather) loads_.push_back(*op);
   }
   std::ranges::reverse(loads_);

@@ -15,7 +15,8 @@ class OperandLoads {
  public:
   explicit OperandLoads(const ir::Function& function);
 
-  /// In program order: loads and gathers that reach an operand of `mma` through nothing but elementwise operations.
+  /// In program order: loads and gathers that reach an operand of `mma` through only elementwise operations and
+  /// transposes.
   [[nodiscard]] const std::vector<Op*>& all() const { return loads_; }
   /// The operation whose region holds `op`, or null.
   [[nodiscard]] Op* parent(const Op* op) const;

@@ -19,7 +19,7 @@ int parts(std::int64_t total, std::int64_t each, int least, int most) {
 // Small tiles get a few elements for each thread, to keep many loads in flight; large ones get more, up to what the
 // registers hold.
 int warps_for_tiles(std::int64_t elements) {
-  return std::max({parts(elements, 32 * 8L, 1, 4), parts(elements, 32 * 32L, 1, 8), parts(elements, 32 * 64L, 1, 16)});
+  return std::max({parts(elements, 32 * 8L, 1, 4), parts(elements, 32 * 48L, 1, 8), parts(elements, 32 * 64L, 1, 16)});
 }
 
 int warps_for_products(const std::vector<Shape>& accumulators, const Target& target) {

@@ -46,7 +46,7 @@ inline constexpr int mempool_attr_release_threshold = 4;
 inline constexpr unsigned user_object_no_destructor_sync = 1;
 inline constexpr unsigned graph_user_object_move = 1;
 inline constexpr unsigned graph_cond_assign_default = 1;
-inline constexpr int tensor_map_l2_promotion_256b = 3;
+inline constexpr int tensor_map_l2_promotion_128b = 2;
 
 struct MemLocation {
   enum class Type : int { device = 1, host = 2 };

@@ -71,7 +71,7 @@ void TensorMapMaker::encode(const std::uint64_t* array, TensorMap& map) const {
   constexpr int fill_with_zero = 0;
   require(driver.cuTensorMapEncodeTiled(&map, type, plan_.axes.size(), view.data, extents.data(), strides.data() + 1,
                                         plan_.box.data(), steps.data(), not_interleaved, swizzle,
-                                        tensor_map_l2_promotion_256b, fill_with_zero),
+                                        tensor_map_l2_promotion_128b, fill_with_zero),
           "encode a tensor map");
 }
 

@@ -79,6 +79,7 @@ Reg Reg::resized(int bits, bool is_signed) const {
   return {code, code->builder().CreateIntCast(source, code->builder().getIntNTy(bits), is_signed)};
 }
 
+std::int64_t Reg::constant_part() const { return static_cast<std::int64_t>(parts_of(*this).constant); }
 Reg Reg::as_integer() const { return as(like(0)); }
 Reg Reg::as(Reg other) const { return {code, code->builder().CreateBitCast(value, other.value->getType())}; }
 

@@ -36,6 +36,8 @@ struct Reg {
 
   [[nodiscard]] Reg resized(int bits, bool is_signed = false) const;
   [[nodiscard]] Reg as_integer() const;
+  /// The constant that is outermost in a sum, or zero.
+  [[nodiscard]] std::int64_t constant_part() const;
   /// The same bits, in the type of `other`.
   [[nodiscard]] Reg as(Reg other) const;
 

@@ -35,6 +35,7 @@ class Lowering {
     if (narrowed_) from_ = ElementType::i32;
     if (narrowed_ && op.code != Opcode::cast && to_ == ElementType::i64) to_ = from_;
     small_ = from_ == ElementType::i32 && all_within(-(1 << 28), 1 << 28);
+    exact_ = from_ == ElementType::i32 && all_within(-(1 << 23), 1 << 23);
     const bool divides = op.code >= Opcode::div && op.code <= Opcode::floor_mod;
     if (divides && is_signed(from_) && all_within(0, ir::highest(from_)))
       from_ = to_ = static_cast<ElementType>(static_cast<int>(from_) + 4);
@@ -77,6 +78,13 @@ class Lowering {
       if (op_.code == Opcode::sub) return x[0] - x[1];
       if (op_.code == Opcode::mul) return x[0] * x[1];
       if (op_.code == Opcode::cast && is_integer(to_)) return x[0].resized(ir::bits_of(to_), is_signed(from_));
+      // An addition is several times as fast as a conversion, and exact for these.
+      if (const std::int64_t step = x[0].constant_part();
+          exact_ && op_.code == Opcode::cast && to_ == f32 && step != 0 && std::abs(step) < 1 << 22) {
+        return e_.arithmetic(
+            Opcode::add, f32,
+            {e_.arithmetic(Opcode::cast, from_, f32, {x[0] + -step}), e_.code.f32(static_cast<float>(step))});
+      }
       if (small_ && op_.code == Opcode::lt) return less_small(x[0], x[1]);
       if (small_ && op_.code == Opcode::le) return less_small(x[0], x[1] + 1);
     }
@@ -89,6 +97,7 @@ class Lowering {
   ElementType to_;
   bool narrowed_ = false;
   bool small_ = false;
+  bool exact_ = false;
   std::map<std::vector<llvm::Value*>, Reg> done_;
 };
 
@@ -105,6 +114,15 @@ Reg is_moderate(Emitter& e, const Regs& values, int exponent) {
   const auto bound = static_cast<float>(std::int64_t{1} << exponent);
   return math(Opcode::le, f32, ElementType::boolean, {e.code.f32(1 / bound), least}) &
          math(Opcode::le, f32, ElementType::boolean, {most, e.code.f32(bound)});
+}
+
+// The same for values that are not negative, whose bits order as they do. That takes half the instructions.
+Reg is_moderate_and_positive(Emitter& e, const Regs& values, int exponent) {
+  const std::int64_t least = std::int64_t{127 - exponent} << 23;
+  Reg furthest = e.code.i32(0);
+  for (const Reg x : values)
+    furthest = e.arithmetic(Opcode::maximum, ElementType::u32, {x.as_integer() + -least, furthest});
+  return less_unsigned(furthest, e.code.i32(std::int64_t{2} * exponent << 23));
 }
 
 // Many quotients with one divisor share its reciprocal. One correction by the exact remainder then gives the correctly
@@ -125,8 +143,12 @@ Regs shared_division(Emitter& e, const Op& op, const Regs& divisors) {
     }
     return quotients;
   };
+  const Op* source = op.operands[0]->producer();
+  const bool positive =
+      source != nullptr && (source->code == Opcode::exp || source->code == Opcode::exp2 || source->code == Opcode::abs);
   const Reg safe = is_moderate(e, divisors, 40);
-  return e.code.branch(safe & is_moderate(e, x, 60), quickly, [&] { return Lowering(e, op).run(); });
+  return e.code.branch(safe & (positive ? is_moderate_and_positive : is_moderate)(e, x, 60), quickly,
+                       [&] { return Lowering(e, op).run(); });
 }
 
 Regs scaled(Emitter& e, const Op& op) {

@@ -52,6 +52,7 @@ Regs find_block(Emitter& e) {
 int register_limit(const Context& context) {
   const Schedule& schedule = context.schedule;
   if (schedule.specialised) return Roles(schedule).registers_at_launch;
+  if (context.register_limit != 0) return context.register_limit;
   const auto on_tensor_cores = [](const Op& op) { return op.code == Opcode::mma_sync || op.code == Opcode::wgmma; };
   if (schedule.stages == 1 || ir::any_op(context.function.body, on_tensor_cores)) return 0;
   return std::min(255, 65536 / static_cast<int>(ir::round_up(schedule.threads(), 128)) / 8 * 8);
@@ -104,7 +105,7 @@ runtime::LaunchPlan emit(const Context& context, Module& module) {
   int bytes = sizeof(LaunchHeader);
   for (const detail::Parameter& parameter : function.parameters) bytes += 8 * parameter.words();
   Code code(module, {plan.entry, bytes, static_cast<int>(plan.tensor_maps.size()), plan.threads, plan.cluster,
-                     register_limit(context), function.files});
+ register_limit(context), function.files});
   Emitter e(context, code, plan, std::move(maps));
   emit_prologue(e);
   e.run(function.body);

@@ -85,7 +85,7 @@ Roles::Roles(const Schedule& schedule) : threads(schedule.threads() + warp_size)
   if (groups < 2 || schedule.warps % 4 != 0) return;
   threads = 128 * (groups + 1);
   registers_at_launch = 65536 / threads / 8 * 8;
-  producer_registers = groups == 2 ? 40 : 32;
+  producer_registers = groups == 3 ? 32 : 24;
   consumer_registers = (registers_at_launch * (groups + 1) - producer_registers) / groups / 8 * 8;
 }
 

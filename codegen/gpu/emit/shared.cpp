@@ -71,6 +71,21 @@ Regs pick(Emitter& e, const Op& op) {
   return values;
 }
 
+Reg vote(Emitter& e, const Op& op) {
+  const Share share = e.share(op.operands[0]);
+  const bool all = op.attributes[0] != 0;
+  // Either way, one dissenting element decides.
+  Reg found = e.code.flag(false);
+  for (int reg = 0; reg < share.count(); ++reg) {
+    const Reg x = e[op.operands[0]][reg];
+    found = found | (share.holds(share.registers.offset(reg)) & (all ? !x : x));
+  }
+  const Schedule& schedule = e.context.schedule;
+  found = e.code.ptx({.results = {found}}, "bar.red.or.pred #, ?, ?, ?;",
+                     {schedule.specialised ? 1 : 0, schedule.threads(), found})[0];
+  return all ? !found : found;
+}
+
 void barrier(Emitter& e) {
   const Schedule& schedule = e.context.schedule;
   if (schedule.spread > 1) {
@@ -116,6 +131,7 @@ void emit_shared(Emitter& e, const Op& op) {
       break;
     }
     case Opcode::pick: e[op.result()] = pick(e, op); break;
+    case Opcode::vote: e[op.result()] = {vote(e, op)}; break;
     case Opcode::receive: return wait_for_phase(e.code, e.slot(first).barrier, e.code.i32(0));
     case Opcode::barrier: return barrier(e);
     case Opcode::fence: e.code.ptx({}, "fence.proxy.async.shared::cta;\n\tbar.warp.sync -1;"); break;

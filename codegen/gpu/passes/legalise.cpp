@@ -31,6 +31,24 @@ Value* legal_product(Builder& b, const Op& op, const Target& target) {
   return sum;
 }
 
+// `wgmma` takes only its first operand from registers. If the first comes straight from memory and the second is
+// computed, as when weights are scaled, the transposed product spares the second a trip through shared memory.
+Value* with_computed_operand_first(Builder& b, const Op& op) {
+  const Type& sum = op.result()->type;
+  const Op* computed = op.operands[1]->producer();
+  const bool helps = op.operands[0]->producer(Opcode::load) != nullptr && computed != nullptr &&
+                     computed->is(trait::elementwise) && size_of(op.operands[1]->type.element) == 2 &&
+                     op.operands[2]->is_argument;
+  if (!helps || sum.rank() != 2 || sum.shape[1] % 64 != 0 || sum.shape[0] % 8 != 0 ||
+      op.operands[1]->type.shape[0] % 16 != 0)
+    return nullptr;
+  const auto transposed = [&](Value* x) {
+    return b.value(Opcode::permute, {x->type.element, {x->type.shape[1], x->type.shape[0]}}, {x}, {1, 0});
+  };
+  const Values x = {transposed(op.operands[1]), transposed(op.operands[0]), transposed(op.operands[2])};
+  return transposed(b.value(Opcode::mma, x[2]->type, x));
+}
+
 // The last element of a scan. The other prefixes are never computed, since nothing uses their registers.
 Values ordered_reduction(Builder& b, const Op& op) {
   Op& scan = b.op(Opcode::scan, ir::types_of(op.operands), op.operands, {op.axis(), 0});
@@ -60,10 +78,12 @@ void guard_instead_of_exiting(ir::Function& function) {
 
 void legalise(Context& context) {
   guard_instead_of_exiting(context.function);
+  const bool may_swap = context.target.has_wgmma() && context.function.hints.warps == 0;
   ir::Rewriter b(context.function);
   b.run([&](const Op& op) {
     if (op.code == Opcode::mma && has_tensor_cores(op.operands[0]->type.element)) {
-      b.replace({legal_product(b, op, context.target)});
+      Value* swapped = may_swap ? with_computed_operand_first(b, op) : nullptr;
+      b.replace({swapped != nullptr ? swapped : legal_product(b, op, context.target)});
     } else if (op.code == Opcode::reduce && op.attributes[1] == 0) {
       context.remark(op, "combines in order, since its function is not seen to commute");
       b.replace(ordered_reduction(b, op));

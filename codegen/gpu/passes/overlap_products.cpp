@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "codegen/gpu/passes/passes.hpp"
+#include "ir/effects.hpp"
 #include "ir/uses.hpp"
 
 namespace tilery::codegen::gpu {
@@ -126,17 +127,11 @@ class Overlapper {
       // The operand's last step is late too, since it writes the registers that the running product reads.
       bool is_late = op == a->producer() && op->is(trait::elementwise);
       ir::for_each_use(*op, [&](const Value* used) { is_late = is_late || late.contains(used); });
-      if (is_late && !is_pure(*op)) return false;
+      if (is_late && !ir::is_pure(*op)) return false;
       if (is_late) late.insert(op->results.begin(), op->results.end());
       (is_late ? late_ : before_first ? head_ : middle_).push_back(op);
     }
     return true;
-  }
-
-  static bool is_pure(const Op& op) {
-    const auto impure = [](const Op& inner) { return !inner.is(trait::pure) && !inner.is(trait::control); };
-    return !impure(op) &&
-           std::ranges::none_of(op.regions, [&](const Region& region) { return ir::any_op(region, impure); });
   }
 
   void rotate(const Product& first, const Product& second) {

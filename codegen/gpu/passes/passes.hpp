@@ -7,12 +7,18 @@ namespace tilery::codegen::gpu {
 
 // Before the schedule is chosen.
 
+/// Turns reductions and stores of tiles that no registers can hold into loops over their parts.
+void chunk(Context& context);
 /// Rewrites what the hardware cannot do as it stands: products of awkward shapes, and reductions that must keep order.
 void legalise(Context& context);
 /// Turns each `sort` into a network of exchanges.
 void expand_sorts(Context& context);
-/// Narrows comparisons of positions to 32 bits, and in loops skips a `where` whose mask is known to be all true.
+/// Narrows comparisons and conversions of positions to 32 bits, and in loops skips a `where` whose mask is known to be
+/// all true.
 void split_masks(Context& context);
+
+/// Separates what a branch does to a running sum from the rest that it does.
+void split_branches(Context& context);
 
 // On whole tiles.
 
@@ -20,6 +26,8 @@ void split_masks(Context& context);
 void specialise(Context& context);
 /// Starts the products' other loads some trips early, by `cp.async`.
 void copy_ahead(Context& context);
+/// Makes the small loads that remain beside products one trip early.
+void load_ahead(Context& context);
 /// Chooses each product's instruction, and moves its operands to shared memory.
 void select_products(Context& context);
 /// Frees each slot of a ring after its last use.

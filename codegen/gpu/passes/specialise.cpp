@@ -51,8 +51,6 @@ class Specialiser {
       return std::ranges::any_of(streamed, [&](const Op* load) { return is_reused(load, axis); });
     };
     banded_ = any_reused(0) && any_reused(1);
-    const bool uses_rows =
-        ir::any_op(function_.body, [](const Op& op) { return op.code == Opcode::block && op.axis() == 0; });
 
     std::swap(kernel_.ops, function_.body.ops);
     Builder b(function_, function_.body);
@@ -61,9 +59,9 @@ class Specialiser {
     for (const Op* load : streamed) {
       const Type& tile = load->result()->type;
       const int axis = loads_.access(*load).axis;
-      // Sharing a small tile saves less than waiting for the other block costs.
-      const bool shared = uses_rows && function_.hints.cluster != 1 && is_reused(load, 0) && tile.bytes() >= 16384 &&
-                          tile.shape[1 - axis] % 16 == 0;
+      // Sharing saves less than waiting for the other block costs, unless the tile is large and both operands stream.
+      const bool shared = (banded_ || function_.hints.cluster > 1) && function_.hints.cluster != 1 &&
+                          is_reused(load, 0) && tile.bytes() >= 16384 && tile.shape[1 - axis] % 16 == 0;
       context_.paired = context_.paired || shared;
       const int slots = loads_.is_innermost(load) ? context_.schedule.stages : 1;
       b.location = load->location;

@@ -7,6 +7,16 @@
 namespace tilery::codegen::gpu {
 namespace {
 
+// Whether it is `any` or `all` of a whole tile.
+bool is_vote(const Op& reduce) {
+  const Region& region = reduce.regions[0];
+  if (reduce.results.size() != 1 || reduce.result()->type.size() != 1 || region.ops.size() != 1) return false;
+  const Op& step = *region.ops[0];
+  return (step.code == Opcode::and_ || step.code == Opcode::or_) &&
+         step.result()->type.element == ElementType::boolean &&
+         std::ranges::is_permutation(step.operands, region.arguments) && region.yields == step.results;
+}
+
 class Splitter {
  public:
   Splitter(Builder& b, const Op& op) : b_(b), combiner_(op.regions[0]), axis_(op.axis()) {}
@@ -119,7 +129,12 @@ class Splitter {
 void split_combining(Context& context) {
   ir::Rewriter b(context.function);
   b.run([&](const Op& op) {
-    if (op.code == Opcode::reduce) b.replace(Splitter(b, op).reduce(op.operands));
+    if (op.code == Opcode::reduce && context.schedule.spread == 1 && is_vote(op)) {
+      b.replace({b.value(Opcode::vote, op.result()->type, op.operands,
+                         {op.regions[0].ops[0]->code == Opcode::and_ ? 1 : 0})});
+    } else if (op.code == Opcode::reduce) {
+      b.replace(Splitter(b, op).reduce(op.operands));
+    }
     if (op.code == Opcode::scan) b.replace(Splitter(b, op).scan(op.operands, op.attributes[1] != 0));
   });
 }

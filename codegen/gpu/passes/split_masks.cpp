@@ -28,6 +28,7 @@ class MaskSplitter {
     b_.run([&](const Op& op) {
       if (op.results.size() != 1 || op.result()->type.is_scalar()) return;
       if (op.code == Opcode::lt || op.code == Opcode::le) compare(op);
+      if (op.code == Opcode::cast && op.result()->type.element == ElementType::f32) convert(op);
       if (op.code == Opcode::where && in_loops_.contains(&op)) skip(op);
     });
   }
@@ -75,6 +76,21 @@ class MaskSplitter {
     extremes_[mask] = {b_.apply(op.code, {b_.index(most), room}),
                        b_.apply(Opcode::not_, {b_.apply(op.code, {b_.index(least), room})})};
     b_.replace({mask});
+  }
+
+  // The scalar's high bits, and its low bits plus the tile, are both exact as floats, so their sum rounds only once.
+  void convert(const Op& op) {
+    const Op* magnitude = op.operands[0]->producer(Opcode::abs);
+    Value* x = magnitude != nullptr ? magnitude->operands[0] : op.operands[0];
+    if (x->type.element != ElementType::i64 || within(ranges_.of(x), small)) return;
+    const auto sum = split(x);
+    if (!sum || !within(ranges_.of(sum->tile), small) || !within(ranges_.of(sum->scalar), small << 23)) return;
+    const Shape& shape = x->type.shape;
+    Value* high = b_.cast(b_.apply(Opcode::and_, sum->scalar, -small), ElementType::f32);
+    Value* low = b_.cast(b_.apply(Opcode::and_, sum->scalar, small - 1), ElementType::i32);
+    low = b_.cast(b_.apply(Opcode::add, {sum->tile, b_.broadcast(low, shape)}), ElementType::f32);
+    Value* whole = b_.apply(Opcode::add, {low, b_.broadcast(high, shape)});
+    b_.replace({magnitude != nullptr ? b_.apply(Opcode::abs, {whole}) : whole});
   }
 
   // A scalar that is true only if every element of the mask equals `wanted`, or null.
