@@ -10,6 +10,7 @@
 #include "codegen/gpu/emit/emitter.hpp"
 #include "codegen/gpu/passes/passes.hpp"
 #include "codegen/gpu/pressure.hpp"
+#include "codegen/gpu/workarounds.hpp"
 #include "ir/passes.hpp"
 #include "ir/text.hpp"
 #include "ir/verify.hpp"
@@ -152,7 +153,7 @@ Artifact compile(ir::Function function, const Target& target, const Observer& ob
   runtime::LaunchPlan plan = emit(context, module);
   module.optimise(llvm_pipeline);
   if (observer.llvm_ir) observer.llvm_ir(module.text());
-  return {module.emit(), std::move(plan), std::move(context.remarks)};
+  return {avoid_assembler_faults(module.emit()), std::move(plan), std::move(context.remarks)};
 }
 
 }  // namespace tilery::codegen::gpu

@@ -106,6 +106,13 @@ bool has_tensor_cores(ElementType element) {
   return is_float(element) ? element != ElementType::f32 : size_of(element) == 1;
 }
 
+bool suits_wgmma(const Op& product, int warps) {
+  const ElementType element = product.operands[0]->type.element;
+  const Shape& shape = product.result()->type.shape;
+  return has_tensor_cores(element) && element != ElementType::f64 && shape.size() == 2 && warps % 4 == 0 &&
+         shape[0] % (16L * warps) == 0;
+}
+
 Layout accumulator_layout(const Shape& shape, ElementType operand, int warps, bool rows_first) {
   const int column = static_cast<int>(shape.size()) - 1;
   const int row = column - 1;

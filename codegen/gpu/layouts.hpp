@@ -25,6 +25,9 @@ struct Instruction {
 
 bool has_tensor_cores(ElementType element);
 
+/// Whether an `mma` divides into whole warp groups, of a type that `wgmma` takes.
+bool suits_wgmma(const Op& product, int warps);
+
 /// With `rows_first`, each warp holds whole rows where it can.
 Layout accumulator_layout(const Shape& shape, ElementType operand, int warps, bool rows_first);
 Layout a_layout(const Layout& accumulator, int rank, ElementType operand);

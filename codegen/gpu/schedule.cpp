@@ -41,6 +41,9 @@ int warps_for_products(const std::vector<Shape>& accumulators, const Target& tar
 std::string why_not_specialised(const ir::Function& function, const Schedule& schedule) {
   const auto has = [&](auto test) { return ir::any_op(function.body, test); };
   if (schedule.warps > 16) return "it has more than 16 warps";
+  // Measured: narrow products are bound by memory, and start sooner with `cp.async`.
+  if (!has([&](const Op& op) { return op.code == Opcode::mma && suits_wgmma(op, schedule.warps); }))
+    return "no product suits wgmma";
   if (has([](const Op& op) { return op.code == Opcode::exit_if; })) return "it has an exit_if in a loop or branch";
   if (has([](const Op& op) { return op.code == Opcode::print || op.code == Opcode::check; }))
     return "it has a print or a check";

@@ -105,7 +105,7 @@ runtime::LaunchPlan emit(const Context& context, Module& module) {
   int bytes = sizeof(LaunchHeader);
   for (const detail::Parameter& parameter : function.parameters) bytes += 8 * parameter.words();
   Code code(module, {plan.entry, bytes, static_cast<int>(plan.tensor_maps.size()), plan.threads, plan.cluster,
- register_limit(context), function.files});
+                     register_limit(context), function.files});
   Emitter e(context, code, plan, std::move(maps));
   emit_prologue(e);
   e.run(function.body);

@@ -26,16 +26,16 @@ struct Product {
 
 class Overlapper {
  public:
-  Overlapper(Context& context, ir::Rewriter& b, const ir::Uses& uses, Op& loop)
-      : context_(context), b_(b), uses_(uses), loop_(loop), body_(loop.regions[0]) {}
+  Overlapper(Context& context, ir::Rewriter& b, const ir::Uses& uses, std::unordered_set<const Value*>& released,
+             Op& loop)
+      : context_(context), b_(b), uses_(uses), released_(released), loop_(loop), body_(loop.regions[0]) {}
 
   void run() {
     if (!find_products()) return;
     const auto only_accumulates = [&](const Product& product) {
       const Value* c = product.start->operands[2];
       // Registers that feed a running product cannot be written for the next.
-      const Value* a = product.start->operands[0];
-      const bool steady = !a->type.is_tile() || !defined_inside(a);
+      const bool steady = !product.start->operands[0]->type.is_tile();
       return product.carried && c == loop_.carried()[*product.carried] && uses_.only(c) != nullptr && steady &&
              reads_only_rings(product);
     };
@@ -134,6 +134,19 @@ class Overlapper {
     return true;
   }
 
+  // A first operand that every trip uses is read once, which spares shared memory's bandwidth and frees its slot. That
+  // is safe here, as the other product runs at the same time and so cannot be given the same registers.
+  void keep_in_registers(Op& product) {
+    Value* slot = product.operands[0];
+    if (slot->type.is_tile() || defined_inside(slot) || !is_worth_registers(slot->type, context_.schedule)) return;
+    product.operands[0] = b_.value(Opcode::get, {slot->type.element, slot->type.shape}, {slot});
+    const bool ours_alone =
+        uses_.of(slot).size() == 2 && std::ranges::count(b_.region().ops, slot->producer(Opcode::consume)) > 0;
+    if (!ours_alone) return;
+    b_.op(Opcode::release, {}, {slot});
+    released_.insert(slot);
+  }
+
   void rotate(const Product& first, const Product& second) {
     const bool frees_own = std::ranges::all_of(second.releases, [&](const Op* release) {
       return std::ranges::count(second.start->operands, release->operands[0]) > 0;
@@ -143,6 +156,7 @@ class Overlapper {
     });
     if (!frees_own || !rings_suffice || !partition(first, second)) return;
     context_.remark(*second.start, "runs beside the work on the next trip's first product");
+    keep_in_registers(*first.start);
     const std::size_t sum = second.carried.value_or(0);
 
     // The state between trips: the carried values, with the sum not yet added to, then the product's `a` and `b`.
@@ -203,6 +217,8 @@ class Overlapper {
   Context& context_;
   ir::Rewriter& b_;
   const ir::Uses& uses_;
+  /// Slots whose `release` has been moved before the loop.
+  std::unordered_set<const Value*>& released_;
   Op& loop_;
   Region& body_;
   std::vector<Product> products_;
@@ -216,8 +232,10 @@ class Overlapper {
 void overlap_products(Context& context) {
   const ir::Uses uses(context.function);
   ir::Rewriter b(context.function);
+  std::unordered_set<const Value*> released;
   b.run([&](Op& op) {
-    if (op.code == Opcode::for_) Overlapper(context, b, uses, op).run();
+    if (op.code == Opcode::for_) Overlapper(context, b, uses, released, op).run();
+    if (op.code == Opcode::release && released.contains(op.operands[0])) b.replace();
   });
 }
 

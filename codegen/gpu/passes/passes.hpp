@@ -50,6 +50,11 @@ void allocate_shared(Context& context);
 /// Inserts barriers and fences wherever one thread's access could overtake another's.
 void place_barriers(Context& context);
 
+/// Whether a product's operand is small enough to stay in registers through a loop.
+inline bool is_worth_registers(const Type& operand, const Schedule& schedule) {
+  return operand.bytes() <= 128L * schedule.threads();
+}
+
 /// A `buffer` that is not yet allocated.
 inline Value* new_buffer(Builder& b, const Type& slot, int slots = 1) {
   return b.value(Opcode::buffer, slot, {}, {slots, 0});

@@ -50,6 +50,23 @@ class Selector {
     return axis;
   }
 
+  [[nodiscard]] bool is_here(const Value* x) const {
+    const auto home = homes_.find(x);
+    return home == homes_.end() || home->second == &b_.region();
+  }
+
+  // Whether the tile is surely made anew each time that the current region runs.
+  [[nodiscard]] bool is_fresh(const Value* x, int depth = 0) const {
+    const Op* op = x->producer();
+    if (op == nullptr || !is_here(x) || depth > 12) return false;
+    if (op->is(trait::reads) || op->code == Opcode::get || op->code == Opcode::await || op->code == Opcode::reduce)
+      return true;
+    const auto fresh = [&](const Value* y) { return y->type.size() == x->type.size() && is_fresh(y, depth + 1); };
+    if (op->code == Opcode::if_)
+      return std::ranges::any_of(op->regions, [&](const Region& side) { return fresh(side.yields[x->index]); });
+    return std::ranges::any_of(op->operands, fresh);
+  }
+
   // The slot that holds a tile: the one it was read from, or a new one, filled in the region that defines the tile.
   Value* slot_of(Value* x, int required_axis = -1) {
     const Op* read = x->producer(Opcode::get);
@@ -68,10 +85,9 @@ class Selector {
 
   Value* on_tensor_cores(const Op& op) {
     const Type& sum = op.result()->type;
-    const int warps = context_.schedule.warps;
+
     const ElementType element = op.operands[0]->type.element;
-    const bool grouped = context_.target.has_wgmma() && element != ElementType::f64 && sum.rank() == 2 &&
-                         warps % 4 == 0 && sum.shape[0] % (16L * warps) == 0;
+    const bool grouped = context_.target.has_wgmma() && suits_wgmma(op, context_.schedule.warps);
     context_.remark(op, grouped ? "by wgmma" : "by mma.sync");
     // `wgmma` reads types that are not 16 bits wide only along K.
     const bool k_major = grouped && size_of(element) != 2;
@@ -79,13 +95,13 @@ class Selector {
     Value* a = uncast(op.operands[0]);
     const Op* source = a->producer();
     const bool from_memory = source != nullptr && (source->code == Opcode::get || source->is(trait::reads));
-    // An operand that a loop reuses is better kept in registers, if it is small.
-    const auto home = homes_.find(a);
-    const bool kept =
-        home != homes_.end() && home->second != &b_.region() && a->type.bytes() <= 128L * context_.schedule.threads();
-    const bool in_slot = from_memory && !kept && (!k_major || contiguous_axis(a) == 1);
-    const Values operands = {in_slot ? slot_of(a) : a, slot_of(uncast(op.operands[1]), k_major ? 0 : -1),
-                             rescaled(op.operands[2])};
+    // CUDA 13.0 lets another product overwrite the registers of a `wgmma` operand that no trip of a loop changes.
+    const bool must_be_shared = grouped && !is_fresh(a);
+    // Otherwise an operand that a loop reuses is better kept in registers.
+    const bool kept = !grouped && !is_here(a) && is_worth_registers(a->type, context_.schedule);
+    const bool in_slot = must_be_shared || (from_memory && !kept && (!k_major || contiguous_axis(a) == 1));
+    const Values operands = {in_slot ? slot_of(a, k_major ? 1 : -1) : a,
+                             slot_of(uncast(op.operands[1]), k_major ? 0 : -1), rescaled(op.operands[2])};
     if (!grouped) return b_.value(Opcode::mma_sync, sum, operands);
     return b_.value(Opcode::await, sum, {b_.value(Opcode::wgmma, sum, operands)}, {0});
   }
