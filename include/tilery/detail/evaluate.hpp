@@ -55,14 +55,14 @@ auto as_argument(const X& operand, const AnyView*& next) {
 /// The indices that `first` to `last` of the arranged axes take together.
 inline std::int64_t count_indices(const AnyView& shape, int first, int last) {
   std::int64_t count = 1;
-  for (int axis = first; axis < last; ++axis) count *= shape.extents[axis];
+  for (const std::int64_t extent : std::span(shape.extents).first(last).subspan(first)) count *= extent;
   return count;
 }
 
 /// Where a block is, among the arranged axes of a shape of `Rank`.
 template <int Rank>
 struct Position {
-  explicit Position(const Tiling& plan) : tiling(plan) { outer.fill(0); }
+  explicit Position(const Tiling& plan) : tiling(plan), outer(Rank - 2, 0) {}
 
   /// Sets `count` of the outer indices, ending before axis `last`, from their number in row-major order.
   template <class Shape>
@@ -107,7 +107,7 @@ struct Position {
   }
 
   Tiling tiling;
-  std::array<Index, Rank - 2> outer;
+  std::vector<Index> outer;
   /// In tiles.
   Index row;
   Index column;
