@@ -19,3 +19,4 @@ endfunction()
 
 tilery_yardstick_library(tilery_bench yardstick_library.cpp)
 tilery_yardstick_library(tilery_variants variants_library.cpp)
+tilery_yardstick_library(tilery_arrays arrays_library.cpp)

@@ -1,6 +1,8 @@
 // What the manual's snippets run in. A kernel's `check`s and a function's `assert`s must hold.
 #pragma once
 
+#include <tilery/ops.hpp>
+
 #include "tests/support/testing.hpp"
 
 #undef assert
