@@ -57,8 +57,9 @@ void Tiles::for_each(const ir::Shape& shape, const std::function<void(const Posi
   const int along = lane_axis(shape);
   Position position{std::vector<Coordinate>(shape.size())};
   if (along >= 0) {
-    position.lanes = static_cast<int>(
-        std::bit_floor(std::min<std::uint64_t>(shape[along], most_lanes > 0 ? most_lanes : code.host.lanes)));
+    // Two registers at a time halve the loop's own cost, where the row is long enough to hide the overlap at its end.
+    if (most_lanes == 0) most_lanes = code.host.lanes * (shape[along] >= 16 * code.host.lanes ? 2 : 1);
+    position.lanes = static_cast<int>(std::bit_floor(std::min<std::uint64_t>(shape[along], most_lanes)));
   }
   const std::function<void(int)> nest = [&](int axis) {
     if (axis == std::ssize(shape)) return body(position);
