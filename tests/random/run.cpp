@@ -5,7 +5,6 @@
 
 #include <cmath>
 #include <cstring>
-#include <deque>
 
 #include <tilery/tilery.hpp>
 
@@ -99,7 +98,7 @@ void trace(const std::uint64_t* closure, const std::uint64_t* /*constants*/) {
 /// then.
 class DynamicKernel : detail::AnyKernel {
  public:
-  DynamicKernel(const Program& program, bool optimised, std::deque<Tensor<std::uint8_t, 1>>& buffers, Device device)
+  DynamicKernel(const Program& program, bool optimised, const std::vector<std::uint8_t*>& buffers, Device device)
       : closure_{program, optimised} {
     for (const Argument& argument : program.arguments) add(argument, buffers, device);
     definition_ = {{parameters_, positions_, {}, summaries_.size(), words_.size()}, "random", trace};
@@ -112,14 +111,13 @@ class DynamicKernel : detail::AnyKernel {
   void operator()(const Grid& grid, const Stream& stream) const { launch(call_, grid, stream); }
 
  private:
-  void add(const Argument& argument, std::deque<Tensor<std::uint8_t, 1>>& buffers, Device device) {
+  void add(const Argument& argument, const std::vector<std::uint8_t*>& buffers, Device device) {
     const auto rank = static_cast<std::uint8_t>(argument.extents.size());
     parameters_.push_back({argument.element, argument.buffer >= 0, argument.is_const, rank});
     positions_.push_back(parameters_.size());
     if (argument.buffer < 0) return words_.push_back(argument.scalar);
     const int size = size_of(argument.element);
-    detail::AnyView view{buffers[argument.buffer].data() + argument.offset * size, size, rank,
-                         detail::flag::on(device)};
+    detail::AnyView view{buffers[argument.buffer] + argument.offset * size, size, rank, detail::flag::on(device)};
     std::ranges::copy(argument.extents, view.extents.begin());
     std::ranges::copy(argument.strides, view.strides.begin());
     words_.push_back(std::bit_cast<std::uint64_t>(view.data));
@@ -137,14 +135,42 @@ class DynamicKernel : detail::AnyKernel {
   detail::Call call_;
 };
 
+/// A function of the driver, if that is the simulator.
+void* simulator_function(const char* name) {
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+  if (driver == nullptr) return nullptr;
+  void* function = dlsym(driver, name);
+  dlclose(driver);
+  return function;
+}
+
 std::vector<Bytes> run(const Program& program, std::vector<Bytes> contents, Device device, bool optimised) {
-  std::deque<Tensor<std::uint8_t, 1>> buffers;
-  for (const Bytes& bytes : contents) buffers.push_back(to_device(bytes, device));
+  // The simulator sees an overrun only between allocations. A real GPU makes each copy wait its turn, so it gets one.
+  const bool separate = device.is_cpu() || simulator_function("tilery_simulator_calls") != nullptr;
+  constexpr std::size_t alignment = 256;
+  std::vector<Bytes> groups(1);
+  std::vector<std::pair<std::size_t, std::size_t>> places;
+  for (const Bytes& bytes : contents) {
+    if (separate) groups.emplace_back();
+    Bytes& group = groups.back();
+    group.resize(cdiv(group.size(), alignment) * alignment);
+    places.emplace_back(groups.size() - 1, group.size());
+    group.insert(group.end(), bytes.begin(), bytes.end());
+  }
+
   const Stream stream = Stream::create(device);
+  std::vector<Tensor<std::uint8_t, 1>> memory;
+  for (const Bytes& group : groups)
+    copy(group, memory.emplace_back(scratch<std::uint8_t, 1>({group.size()}, stream)), stream);
+  std::vector<std::uint8_t*> buffers(places.size());
+  std::ranges::transform(places, buffers.begin(),
+                         [&](auto place) { return memory[place.first].data() + place.second; });
   const DynamicKernel kernel(program, optimised, buffers, device);
   kernel({program.grid[0], program.grid[1], program.grid[2]}, stream);
+  for (std::size_t i = 0; i < groups.size(); ++i) copy(memory[i], groups[i], stream);
   stream.synchronize();
-  for (std::size_t i = 0; i < buffers.size(); ++i) contents[i] = to_host(buffers[i], stream);
+  for (std::size_t i = 0; i < contents.size(); ++i)
+    std::copy_n(groups[places[i].first].data() + places[i].second, contents[i].size(), contents[i].begin());
   return contents;
 }
 
@@ -182,11 +208,8 @@ std::string differences(const Program& program, const std::vector<Bytes>& expect
 
 /// Makes the device usable after a fault, if it is the simulator's.
 void recover() {
-  void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
-  if (driver == nullptr) return;
-  if (void* take = dlsym(driver, "tilery_simulator_take_fault"))
+  if (void* take = simulator_function("tilery_simulator_take_fault"))
     reinterpret_cast<decltype(&tilery_simulator_take_fault)>(take)();
-  dlclose(driver);
 }
 
 /// The start of a message, without what changes as a program shrinks.
