@@ -31,18 +31,23 @@ using detail::Access;
 using detail::Call;
 namespace flag = detail::flag;
 
-[[noreturn]] void refuse_grid(const Grid& grid) {
+/// For a grid that cannot be launched.
+[[gnu::noinline]] void require_empty(const Grid& grid) {
+  if (std::ranges::min(grid.blocks) == 0) return;
   fail("the grid {} is not valid: no axis may be negative, and the limit is 2^31 - 1 blocks in all",
        to_text(grid.blocks));
 }
 
 /// Writes `grid` to the header, and returns whether it has any blocks.
 [[gnu::always_inline]] inline bool set_grid(std::uint64_t* words, const Grid& grid) {
-  constexpr std::int64_t limit = (std::int64_t{1} << 31) - 1;
-  const auto [x, y, z] = grid.blocks;
-  if ((x | y | z) < 0) refuse_grid(grid);
-  if (x == 0 || y == 0 || z == 0) return false;
-  if ((x | y | z) > limit || x * y > limit || x * y * z > limit) refuse_grid(grid);
+  constexpr std::uint64_t limit = (std::uint64_t{1} << 31) - 1;
+  const std::uint64_t x = grid[0];
+  const std::uint64_t y = grid[1];
+  const std::uint64_t z = grid[2];
+  if ((x | y | z | x * y) > limit || x * y * z - 1 >= limit) [[unlikely]] {
+    require_empty(grid);
+    return false;
+  }
   auto& header = *reinterpret_cast<LaunchHeader*>(words);
   for (std::size_t axis = 0; axis < 3; ++axis) header.grid[axis] = static_cast<std::int32_t>(grid.blocks[axis]);
   return true;

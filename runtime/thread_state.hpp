@@ -59,7 +59,10 @@ struct ThreadState {
 
 inline ThreadState& this_thread() {
   static constinit thread_local ThreadState state;
-  return state;
+  // Hiding where the address came from stops the compiler from asking the dynamic linker for it again at each use.
+  ThreadState* address = &state;
+  asm("" : "+r"(address));
+  return *address;
 }
 
 /// Calls `visit` on each watcher, innermost first. A watcher does not see the work that it does itself.
