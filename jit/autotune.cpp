@@ -17,6 +17,8 @@ using detail::TuningProblem;
 using runtime::fail;
 using runtime::this_thread;
 
+constinit thread_local int tuning_scopes = 0;
+
 /// What each candidate would launch.
 class Field {
  public:
@@ -124,6 +126,10 @@ std::optional<std::size_t> find_or_tune(const TuningProblem& problem) {
 
 }  // namespace
 }  // namespace jit
+
+TuningScope::TuningScope() { ++jit::tuning_scopes; }
+TuningScope::~TuningScope() { --jit::tuning_scopes; }
+bool TuningScope::is_active() { return jit::tuning_scopes > 0; }
 
 std::size_t detail::autotune(const TuningProblem& problem) {
   if (problem.candidates == 0) runtime::fail("autotune: \"{}\" has no candidates; give it at least one", problem.name);

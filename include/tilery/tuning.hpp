@@ -117,6 +117,19 @@ auto autotune(std::string_view name, const TuningKey& key, const Candidates& can
   return tilery::autotune(name, key, std::vector<Chosen>(std::begin(candidates), std::end(candidates)), body);
 }
 
+/// While it lives, those of the kernel library's operations that have a choice of tiles make it with `autotune`, on
+/// this thread, instead of taking their defaults.
+class TILERY_API TuningScope {
+ public:
+  TuningScope();
+  TuningScope(const TuningScope&) = delete;
+  TuningScope& operator=(const TuningScope&) = delete;
+  ~TuningScope();
+
+  /// Whether this thread has one.
+  static bool is_active();
+};
+
 /// Writes the winners that this process has found, used or imported, as a text file to ship with a program.
 TILERY_API void export_tuning(const std::string& path);
 

@@ -167,6 +167,23 @@ TEST(Autotune, SkipsWhatCannotRunAndSaysWhyIfNothingCan) {
   EXPECT_TRUE(fails([&] { tl::autotune<int>("sizes", {}, {}, body); }, {"no candidates"}));
 }
 
+TEST(Autotune, SaysByHowMuchCandidatesExceedSharedMemory) {
+  if (!test::on_gpu()) GTEST_SKIP() << "needs a GPU or the simulator";
+  tl::Tensor<tl::f16, 2> x({128, 256});
+  tl::Tensor<float, 2> out({128, 128});
+  const auto kernel = [](auto a, auto c, int stages) {
+    tl::hints({.stages = stages});
+    auto sum = tl::zeros<float>({128, 128});
+    for (auto p : tl::range(tl::cdiv(a.extent(1), 64))) {
+      sum = tl::mma(tl::load(a, {0, p}, {128, 64}), tl::transpose(tl::load(a, {1, p}, {128, 64})), sum);
+    }
+    tl::store(c, {0, 0}, sum);
+  };
+  const auto body = [&](int stages) { tl::launch(kernel, {1}, x, out, tl::constant(stages)); };
+  EXPECT_EQ(tl::autotune<int>("stages", {}, {16, 2}, body), 2);
+  EXPECT_TRUE(fails([&] { tl::autotune<int>("stages", {}, {15, 16}, body); }, {"bytes of shared memory", "more than"}));
+}
+
 TEST(Autotune, ThrowsInACaptureAndRestoresAfterAnException) {
   Counter total;
   int calls = 0;

@@ -193,6 +193,28 @@ TEST(TopK, IsStableOverShortAndLongRows) {
   }
 }
 
+TEST(Library, TunesOnlyWhenAsked) {
+  tl::Tensor<tl::f16, 2> x({40, 32});
+  tl::Tensor<float, 2> product({40, 40});
+  tl::Tensor<float, 4> attended({1, 1, 40, 32});
+  tl::fill(x, 2);
+  const auto heads = x.reshape({1, 1, 40, 32});
+  const auto problems_tuned = [&] {
+    const std::int64_t before = tl::counters().tuned;
+    tl::fill(product, 0);
+    tl::fill(attended, 0);
+    tl::ops::matmul(x, x.permute({1, 0}), product);
+    tl::ops::attention(heads, heads, heads, attended);
+    EXPECT_EQ(tl::to_host(product), std::vector<float>(1600, 128));
+    EXPECT_TRUE(near(tl::to_host(attended), Doubles(1280, 2), test::tolerance<tl::f16>));
+    return tl::counters().tuned - before;
+  };
+  EXPECT_EQ(problems_tuned(), 0);
+  const tl::TuningScope scope;
+  EXPECT_EQ(problems_tuned(), 2);
+  EXPECT_EQ(problems_tuned(), 0);
+}
+
 TEST(Decode, SplitsTheCacheAndReadsOnlyTheKeysThatExist) {
   constexpr int heads = 6;
   constexpr int groups = 2;

@@ -7,7 +7,7 @@
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   const test::TemporaryFolder cache;
-  setenv("TILERY_CACHE_DIR", cache.path().c_str(), /*replace=*/0);
+  setenv("TILERY_CACHE_DIR", cache.path().c_str(), /*replace=*/1);
 
   const char* wanted = std::getenv("TILERY_DEVICE");
   const bool has_stand_in = std::getenv("TILERY_SIMULATOR_DEVICES") != nullptr;

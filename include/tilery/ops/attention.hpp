@@ -112,15 +112,22 @@ void attention(const Q& queries, const K& keys, const V& values, Out&& output, c
   };
   const bool roomy = out.device().capability() == 90 && sizeof(*q.data()) <= 2;
   const bool wide = std::max(size, value_size) > 128;
-  const detail::AttentionTile t{roomy && length > 64 ? 128 : 64, (roomy ? 128 : 64) / (wide ? 2 : 1), padded(size),
-                                padded(value_size), options.causal};
+  const auto tile = [&](int rows, int columns) {
+    return detail::AttentionTile{rows, columns / (wide ? 2 : 1), padded(k.extent(3)), padded(value_size),
+                                 options.causal};
+  };
+  const std::array tiles = {tile(roomy && length > 64 ? 128 : 64, roomy ? 128 : 64), tile(64, 128), tile(128, 64),
+                            tile(192, 96)};
   const float scale =
       std::numbers::log2e_v<float> *
       (options.scale > 0 ? options.scale : 1 / std::sqrt(static_cast<float>(std::max<std::int64_t>(size, 1))));
-  const Grid grid{cdiv(cdiv(length, t.queries), t.causal ? 2 : 1), heads, batch};
-  if (options.key_lengths)
-    return launch(detail::attention_kernel, grid, q, k, v, out, scale, constant(t), *options.key_lengths);
-  launch(detail::attention_kernel, grid, q, k, v, out, scale, constant(t));
+  const auto run = [&](const detail::AttentionTile& t) {
+    const Grid grid{cdiv(cdiv(q.extent(2), t.queries), t.causal ? 2 : 1), q.extent(1), q.extent(0)};
+    if (options.key_lengths)
+      return launch(detail::attention_kernel, grid, q, k, v, out, scale, constant(t), *options.key_lengths);
+    launch(detail::attention_kernel, grid, q, k, v, out, scale, constant(t));
+  };
+  detail::run_default_or_tuned("attention", tiles, run, q, k, v, out);
 }
 
 }  // namespace tilery::ops

@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include <tilery/ops/detail/matmul_plan.hpp>
-#include <tilery/ops/detail/shapes.hpp>
+#include <tilery/ops/detail/matrices.hpp>
 #include <tilery/ops/transpose.hpp>
 
 namespace tilery::ops {
@@ -81,7 +81,7 @@ View<const T, 3> streamable(const View<const T, 3>& x, std::int64_t readers, Ten
                        reinterpret_cast<std::uintptr_t>(x.data()) % 16 == 0;
   if (aligned || readers < 4 || x.empty() || x.device().capability() == 0) return x;
   const View<const T, 3> rows = x.permute({0, 3 - unit, unit});
-  storage = scratch<T, 3>({rows.extent(0), rows.extent(1), cdiv(rows.extent(2), 8 * vector) * 8 * vector});
+  storage = scratch_beside<T, 3>(x, {rows.extent(0), rows.extent(1), cdiv(rows.extent(2), 8 * vector) * 8 * vector});
   copy_matrices(rows, storage.view());
   return storage.slice(2, 0, rows.extent(2)).permute({0, 3 - unit, unit});
 }
@@ -96,6 +96,28 @@ View<T, 3> as_batch(const View<T, N>& x) {
   }
 }
 
+template <class T, bool batched, class A, class B, class C, class Epilogue, class... Extras>
+void multiply(const MatmulPlan& plan, View<const A, 3> a, View<const B, 3> b, const View<C, 3>& c,
+              const Epilogue& epilogue, Extras&... extras) {
+  const auto [t, splits] = plan;
+  const auto [batch, m, n] = c.extents();
+  Tensor<A, 3> packed_a;
+  Tensor<B, 3> packed_b;
+  a = streamable(a, cdiv(n, t.n), packed_a);
+  b = streamable(b.permute({0, 2, 1}), cdiv(m, t.m), packed_b).permute({0, 2, 1});
+
+  if (splits == 1) {
+    return launch(matmul_kernel<T, batched>, {cdiv(m, t.m), cdiv(n, t.n), batch}, a, b, c, constant(t), epilogue,
+                  extras...);
+  }
+  auto parts = scratch_beside<Sum<T>, 3>(c, {batch * splits, m, cdiv(n, 4) * 4});
+  launch(matmul_part_kernel<T>, {cdiv(m, t.m), cdiv(n, t.n), batch * splits}, a, b, parts, static_cast<int>(splits),
+         constant(t));
+  constexpr MatmulTile small{8, 64, 0};
+  launch(matmul_join_kernel<batched>, {cdiv(m, small.m), cdiv(n, small.n), batch}, std::as_const(parts), c,
+         static_cast<int>(splits), constant(small), epilogue, extras...);
+}
+
 }  // namespace detail
 
 /// c = epilogue(a b), for [M, K] and [K, N]. With rank 3 the first axis is a batch, which an operand may leave out.
@@ -105,8 +127,8 @@ View<T, 3> as_batch(const View<T, N>& x) {
 /// an operand.
 template <class Operand = void, class A, class B, class C, class Epilogue = Unchanged, class... Extras>
 void matmul(const A& left, const B& right, C&& output, const Epilogue& epilogue = {}, Extras&&... extras) {
-  auto a = detail::as_batch(detail::input(left));
-  auto b = detail::as_batch(detail::input(right));
+  const auto a = detail::as_batch(detail::input(left));
+  const auto b = detail::as_batch(detail::input(right));
   const auto c = detail::as_batch(view(output));
   using T = std::conditional_t<std::is_void_v<Operand>, element_t<decltype(a)>, Operand>;
   static_assert(
@@ -122,22 +144,10 @@ void matmul(const A& left, const B& right, C&& output, const Epilogue& epilogue 
   if (c.empty()) return;
 
   constexpr bool tensor_cores = sizeof(T) == 1 || std::is_same_v<T, double> || tilery::detail::SmallFloat<T>;
-  const auto [t, splits] = detail::plan_matmul(batch, m, n, k, sizeof(T), tensor_cores, c.device());
-  Tensor<element_t<decltype(a)>, 3> packed_a;
-  Tensor<element_t<decltype(b)>, 3> packed_b;
-  a = detail::streamable(a, cdiv(n, t.n), packed_a);
-  b = detail::streamable(b.permute({0, 2, 1}), cdiv(m, t.m), packed_b).permute({0, 2, 1});
-
-  if (splits == 1) {
-    return launch(detail::matmul_kernel<T, batched>, {cdiv(m, t.m), cdiv(n, t.n), batch}, a, b, c, constant(t),
-                  epilogue, extras...);
-  }
-  auto parts = scratch<detail::Sum<T>, 3>({batch * splits, m, cdiv(n, 4) * 4});
-  launch(detail::matmul_part_kernel<T>, {cdiv(m, t.m), cdiv(n, t.n), batch * splits}, a, b, parts,
-         static_cast<int>(splits), constant(t));
-  constexpr detail::MatmulTile small{8, 64, 0};
-  launch(detail::matmul_join_kernel<batched>, {cdiv(m, small.m), cdiv(n, small.n), batch}, std::as_const(parts), c,
-         static_cast<int>(splits), constant(small), epilogue, extras...);
+  detail::run_default_or_tuned(
+      "matmul", detail::plan_matmul(batch, m, n, k, sizeof(T), tensor_cores, c.device()),
+      [&](const detail::MatmulPlan& plan) { detail::multiply<T, batched>(plan, a, b, c, epilogue, extras...); }, a, b,
+      c);
 }
 
 }  // namespace tilery::ops

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <vector>
 
 #include <tilery/tilery.hpp>
 
@@ -21,10 +22,14 @@ struct MatmulPlan {
   std::int64_t splits = 1;
 };
 
-/// The tile that finishes soonest, counting whole waves of blocks. `rate` is each one's speed relative to the best.
-inline MatmulPlan plan_matmul(std::int64_t batch, std::int64_t m, std::int64_t n, std::int64_t k, int element_bytes,
-                              bool tensor_cores, Device device) {
-  if (device.capability() == 0) return {{static_cast<int>(std::min<std::int64_t>(cdiv(m, 16) * 16, 128)), 128, 128}};
+/// The first finishes soonest, counting whole waves of blocks; the rest are for a tuner. `rate` is a tile's speed
+/// relative to the best.
+inline std::vector<MatmulPlan> plan_matmul(std::int64_t batch, std::int64_t m, std::int64_t n, std::int64_t k,
+                                           int element_bytes, bool tensor_cores, Device device) {
+  if (device.is_cpu()) {
+    const auto rows = static_cast<int>(std::min<std::int64_t>(cdiv(m, 16) * 16, 128));
+    return {{{rows, 128, 128}}, {{rows, 256, 256}}, {{rows, 64, 256}}};
+  }
   struct Candidate {
     int m;
     int n;
@@ -45,25 +50,28 @@ inline MatmulPlan plan_matmul(std::int64_t batch, std::int64_t m, std::int64_t n
                                                                            : 128 * 128;
   const std::int64_t processors = device.multiprocessors();
 
-  MatmulPlan best{};
+  std::vector<MatmulPlan> plans;
   double soonest = 0;
   for (const Candidate& c : candidates) {
     if (std::int64_t{c.m} * c.n > largest) continue;
     const MatmulTile tile{
         c.m, c.n, (tensor_cores && device.shared_bytes() > 128 << 10 ? c.k_bytes : c.k_bytes / 2) / element_bytes};
     const std::int64_t tiles = batch * cdiv(m, c.m) * cdiv(n, c.n);
-    for (const std::int64_t splits :
-         {std::int64_t{1}, std::clamp<std::int64_t>(processors / tiles, 1, std::max<std::int64_t>(1, k / 512))}) {
+    const auto most_splits = std::clamp<std::int64_t>(processors / tiles, 1, std::max<std::int64_t>(1, k / 512));
+    for (const std::int64_t splits : {std::int64_t{1}, most_splits}) {
       // In steps of K: the work of a block's start and end, and of the second kernel that adds the parts.
       const double overhead = splits > 1 ? 512 + 200 * c.rate * 128 * 256 / (c.m * c.n) : 128;
       const double time = static_cast<double>(cdiv(tiles * splits, processors) * c.m * c.n) / c.rate *
                           (static_cast<double>(cdiv(k, splits * tile.k) * tile.k) + overhead);
-      if (soonest != 0 && time >= soonest) continue;
-      soonest = time;
-      best = {tile, splits};
+      plans.push_back({tile, splits});
+      if (soonest == 0 || time < soonest) {
+        soonest = time;
+        std::swap(plans.front(), plans.back());
+      }
+      if (most_splits == 1) break;
     }
   }
-  return best;
+  return plans;
 }
 
 }  // namespace tilery::ops::detail

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include <tilery/tilery.hpp>
 
@@ -54,6 +55,18 @@ void for_rows(const View<X, N>& x, const View<Y, N>& y, const F& f) {
   } else {
     for (std::int64_t i = 0; i < x.extent(0); ++i) for_rows(x[i], y[i], f);
   }
+}
+
+/// Calls `run` with the first candidate or, in a `TuningScope`, with the fastest for arrays laid out like these.
+template <class Candidates, class Run, class... Views>
+void run_default_or_tuned(const char* name, const Candidates& candidates, const Run& run, const Views&... arrays) {
+  if (!TuningScope::is_active()) return run(candidates.front());
+  std::vector<std::int64_t> key;
+  for (const auto& any : {arrays.erased()...}) {
+    key.insert(key.end(), any.extents.begin(), any.extents.begin() + any.rank);
+    key.insert(key.end(), any.strides.begin(), any.strides.begin() + any.rank);
+  }
+  autotune(name, key, candidates, run);
 }
 
 /// The type that an element's arithmetic is done in.
