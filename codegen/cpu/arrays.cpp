@@ -197,20 +197,26 @@ TilePtr load(Tiles& tiles, const ArrayOp& access, bool unchanging) {
           [&] { tiles.write(*buffer, position, pad); });
     });
   };
-  if (!unchanging || type.size() == 1 || window.lane_stride() != code.index(1)) {
+  const Window::Run first = window.first_run();
+  llvm::Value* inside = window.wholly_inside(first);
+  Tile in_place{.type = type, .pointer = first.pointer};
+  for (const std::int64_t axis : access.op.attributes)
+    in_place.strides.push_back(axis < 0 ? code.index(0) : access.array.strides[axis]);
+  const auto unit_axis =
+      static_cast<int>(std::ranges::find(in_place.strides, code.index(1)) - in_place.strides.begin());
+  if (Tiles::is_worth_turning(type.shape, unit_axis)) {
+    code.when(inside, [&] { tiles.copy_turning(in_place, unit_axis, *buffer); }, fill_buffer);
+    return buffer;
+  }
+  if (!unchanging || unit_axis != lane_axis(type.shape)) {
     fill_buffer();
     return buffer;
   }
-  const Window::Run first = window.first_run();
-  llvm::Value* inside = window.wholly_inside(first);
   code.when(code.CreateNot(inside), fill_buffer);
   Tile view = *buffer;
   view.pointer = code.CreateSelect(inside, first.pointer, buffer->pointer);
-  for (int axis = 0; axis < lane_axis(type.shape); ++axis) {
-    if (type.shape[axis] == 1) continue;
-    view.strides[axis] =
-        code.CreateSelect(inside, access.array.strides[access.op.attributes[axis]], view.strides[axis]);
-  }
+  for (int axis = 0; axis < unit_axis; ++axis)
+    view.strides[axis] = code.CreateSelect(inside, in_place.strides[axis], view.strides[axis]);
   return std::make_shared<Tile>(std::move(view));
 }
 

@@ -9,6 +9,7 @@
 #include "codegen/cpu/arrays.hpp"
 #include "codegen/cpu/fusion.hpp"
 #include "codegen/cpu/product.hpp"
+#include "codegen/cpu/slot.hpp"
 #include "codegen/llvm/module.hpp"
 #include "ir/effects.hpp"
 #include "runtime/abi.hpp"
@@ -20,50 +21,6 @@ using ir::ElementType;
 using ir::Opcode;
 using runtime::CheckFailure;
 using runtime::LaunchHeader;
-
-/// A value that a loop carries or a branch merges. A loop writes a tile's next value beside the present one, which the
-/// body may still be reading, and then the two change places.
-class Slot {
- public:
-  Slot(Tiles& tiles, const ir::Type& type, bool alternates)
-      : tiles_(tiles),
-        type_(type),
-        present_(tiles.code, is_scalar() ? tiles.code.type_of(type.element) : tiles.code.getPtrTy()) {
-    if (is_scalar()) return;
-    memory_ = tiles.allocate({type.element, {alternates ? 2 : 1, type.size()}});
-    other_ = alternates ? tiles.code.advance(type.element, memory_->pointer, tiles.code.index(type.size()))
-                        : memory_->pointer;
-    present_.set(other_);
-  }
-
-  [[nodiscard]] TilePtr present() const {
-    return is_scalar() ? Tiles::uniform(type_, present_.get()) : tiles_.dense(type_, present_.get(), memory_->lease);
-  }
-
-  /// Where the next value goes, or null for a scalar.
-  [[nodiscard]] TilePtr next() const {
-    if (is_scalar()) return nullptr;
-    Code& code = tiles_.code;
-    return tiles_.dense(type_, code.CreateSelect(code.CreateICmpEQ(present_.get(), other_), memory_->pointer, other_),
-                        memory_->lease);
-  }
-
-  /// `destination` is what `next` gave, and `value` may be there already.
-  void advance(const TilePtr& value, const TilePtr& destination) const {
-    if (is_scalar()) return present_.set(value->scalar);
-    if (value != destination) tiles_.copy(*value, *destination);
-    present_.set(destination->pointer);
-  }
-
- private:
-  [[nodiscard]] bool is_scalar() const { return type_.size() == 1; }
-
-  Tiles& tiles_;
-  ir::Type type_;
-  Variable present_;
-  TilePtr memory_;
-  llvm::Value* other_ = nullptr;
-};
 
 /// The arrays that nothing reads before the kernel ends: not this block, and no other after an atomic.
 std::vector<bool> only_written_parameters(const ir::Function& function) {
@@ -267,6 +224,12 @@ class KernelEmitter {
     const auto is_uniform = [](const TilePtr& operand) { return operand->scalar != nullptr; };
     if (op.code != Opcode::iota && std::ranges::all_of(tile->operands, is_uniform))
       return define(value, tiles_.read_only_element(*tile));
+    if (op.code == Opcode::permute) {
+      const auto old_lanes = static_cast<int>(std::ranges::find(op.attributes, lane_axis(op.operands[0]->type.shape)) -
+                                              op.attributes.begin());
+      if (Tiles::is_worth_turning(value->type.shape, old_lanes))
+        return produce(op, [&](auto results) { tiles_.copy_turning(*tile, old_lanes, *results[0]); });
+    }
     if (!op.is(ir::trait::elementwise) || fusion_.is_fused(value)) return define(value, tile);
     produce(op, [&](auto results) { tiles_.copy(*tile, *results[0]); });
   }

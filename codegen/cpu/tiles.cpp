@@ -1,5 +1,7 @@
 #include "codegen/cpu/tiles.hpp"
 
+#include <llvm/Analysis/VectorUtils.h>
+
 #include <algorithm>
 #include <bit>
 
@@ -105,6 +107,45 @@ void Tiles::write(const Tile& tile, const Position& position, llvm::Value* value
 
 void Tiles::copy(const Tile& from, const Tile& to) {
   for_each(from.type.shape, [&](const Position& position) { write(to, position, read(from, position)); });
+}
+
+bool Tiles::is_worth_turning(const ir::Shape& shape, int axis) {
+  return axis >= 0 && axis < lane_axis(shape) && std::min(shape[axis], shape[lane_axis(shape)]) >= 4;
+}
+
+void Tiles::copy_turning(const Tile& from, int axis, const Tile& to) {
+  const ir::Shape& shape = from.type.shape;
+  const int along = lane_axis(shape);
+  const auto side = static_cast<int>(
+      std::bit_floor<std::uint64_t>(std::min<std::int64_t>({shape[axis], shape[along], code.host.lanes})));
+  ir::Shape squares = shape;
+  for (const int each : {axis, along}) squares[each] = ir::ceil_div(shape[each], side);
+  const auto turn_square = [&](Position corner) {
+    for (const int each : {axis, along}) {
+      corner.at[each].first =
+          code.least(code.CreateMul(corner.at[each].first, code.index(side)), code.index(shape[each] - side));
+    }
+    const auto line = [&](int across, int lanes_along, int i) {
+      Position position{corner.at, side};
+      position.at[across].first = code.CreateAdd(position.at[across].first, code.index(i));
+      position.at[lanes_along].step = 1;
+      return position;
+    };
+    std::vector<llvm::Value*> lines(side);
+    for (int i = 0; i < side; ++i) lines[i] = read(from, line(along, axis, i));
+    // Each round interleaves the first half of the lines with the second, which rotates the bits of (line, lane) by
+    // one.
+    const llvm::SmallVector<int, 16> zip = llvm::createInterleaveMask(side, 2);
+    for (int round = 1; round < side; round *= 2) {
+      const std::vector<llvm::Value*> before = lines;
+      for (int i = 0; i < side; ++i) {
+        lines[i] = code.CreateShuffleVector(before[i / 2], before[(i + side) / 2],
+                                            llvm::ArrayRef(zip).slice(i % 2 * side, side));
+      }
+    }
+    for (int i = 0; i < side; ++i) write(to, line(axis, along, i), lines[i]);
+  };
+  for_each(squares, turn_square, 1);
 }
 
 Position Tiles::in_operand(const ir::Op& op, const Position& position) {

@@ -77,6 +77,11 @@ class Tiles {
   llvm::Value* read_only_element(const Tile& tile);
   void write(const Tile& tile, const Position& position, llvm::Value* value);
   void copy(const Tile& from, const Tile& to);
+  /// The same for a tile whose neighbours in memory lie along `axis`, not along the lanes. It turns squares in
+  /// registers.
+  void copy_turning(const Tile& from, int axis, const Tile& to);
+  /// Whether both axes are long enough for that to beat a gather.
+  static bool is_worth_turning(const ir::Shape& shape, int axis);
 
   /// The address of the first lane's element of a tile in memory.
   llvm::Value* address(const Tile& tile, const Position& position);

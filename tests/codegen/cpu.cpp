@@ -27,7 +27,7 @@ Artifact compile_map(int extent, const std::function<Tile<float>(const Tile<floa
 constexpr std::size_t tile_bytes = sizeof(float) * 64 * 64;
 
 TEST(CpuBackEnd, ElementwiseChainsNeedNoMemory) {
-  const auto gelu = [](const Tile<float>& x) { return transpose(0.5 * x * (1 + tanh(0.8 * (x + 0.04 * x * x * x)))); };
+  const auto gelu = [](const Tile<float>& x) { return 0.5 * x * (1 + tanh(0.8 * (x + 0.04 * x * x * x))); };
   EXPECT_EQ(compile_map(64, gelu).plan.workspace_bytes, tile_bytes) << "only the load's padded copy";
 }
 
