@@ -31,6 +31,8 @@ enum class Generator::Twist : std::uint8_t {
   reduced,
   statements_after,
   early_exit,
+  computed_right,
+  by_distance,
   outer_loop,
   count,
 };
@@ -69,7 +71,7 @@ void Generator::matmul() {
   const ElementType type = factor_type();
   const ElementType wide = accumulator_for(type);
   const bool small = detail::size_of(type) >= 4 && type != tf32;
-  const std::int64_t m = small ? dice_.pick({16, 32, 64}) : dice_.pick({16, 48, 64, 64, 128, 128, 128, 192});
+  const std::int64_t m = small ? dice_.pick({16, 32, 64}) : dice_.pick({8, 16, 16, 48, 64, 64, 128, 128, 128, 192});
   const std::int64_t n =
       small ? dice_.pick({16, 40, 64}) : dice_.pick({8, 32, 64, 64, 96, 104, 128, 128, m > 128 ? 128 : 256});
   const std::int64_t k = dice_.pick({32, 64, 96, 128, 128, 128, n > 128 || m > 128 ? 128 : 256}) /
@@ -117,8 +119,10 @@ void Generator::matmul() {
     if (twist(Twist::scaled_operand))
       left = s_.cast(s_.apply("operator*", {s_.cast(left, wide), input(wide, {1, k}, Contents::tame)}), type);
     for (std::size_t which = 0; which < bs.size(); ++which) {
-      const Var right =
+      Var right =
           b_transposed ? s_.permute(s_.load(bs[which], {j, p}, {n, k}), {1, 0}) : s_.load(bs[which], {p, j}, {k, n});
+      if (twist(Twist::computed_right))
+        right = s_.cast(s_.apply("operator*", {s_.cast(right, wide), input(wide, {1, n}, Contents::tame)}), type);
       if (twist(Twist::rescaled_sum)) next[which] = s_.apply("operator-", {s_.full(wide, {m, 1}, 1), next[which]});
       next[which] = twist(Twist::separate_sum) && modest
                         ? s_.apply("operator+", {next[which], s_.mma(left, right, s_.full(wide, {m, n}, 0))})
@@ -206,6 +210,10 @@ void Generator::attention() {
           if (twist(Twist::shifted))
             visible =
                 s_.apply("operator&", {visible, s_.apply("operator>", {column, s_.apply("operator-", {row, 100})})});
+          if (twist(Twist::by_distance)) {
+            scores =
+                s_.apply("operator-", {scores, s_.cast(s_.apply("abs", {s_.apply("operator-", {row, column})}), f32)});
+          }
           scores = s_.where(visible, scores, -20000);
         }
         const Var peak = s_.apply("maximum", {state[0], s_.reduce(Reduction::max, scores, 1)});
@@ -213,17 +221,18 @@ void Generator::attention() {
             s_.apply("maximum", {s_.apply("operator+", {s_.apply("operator-", {scores, peak}), 30}), 0});
         const Var rose = s_.apply("operator>", {peak, state[0]});
         const Var factor = s_.where(rose, s_.full(f32, {}, -1), 1);
-        const auto rescale = [&] { return Vars{s_.apply("operator*", {state[2], factor})}; };
-        const Var scaled =
-            (rescales_lazily ? s_.branch(s_.reshape(s_.reduce(Reduction::any, rose, 0), {}), {state[2]}, rescale, {})
-                             : rescale())[0];
-        const Var total =
-            s_.apply("operator+", {s_.apply("operator*", {state[1], factor}), s_.reduce(Reduction::sum, weights, 1)});
+        const auto rescale = [&] {
+          return Vars{s_.apply("operator*", {state[1], factor}), s_.apply("operator*", {state[2], factor})};
+        };
+        const Vars scaled = rescales_lazily ? s_.branch(s_.reshape(s_.reduce(Reduction::any, rose, 0), {}),
+                                                        {state[1], state[2]}, rescale, {})
+                                            : rescale();
+        const Var total = s_.apply("operator+", {scaled[0], s_.reduce(Reduction::sum, weights, 1)});
         const Var values = s_.load(v, {j, 0}, {n, d});
         if (const Recipe* extra = twist(Twist::statements_in_loop); extra != nullptr && m * n <= 8192)
           in_scope(extra->body, {weights, state[2]}, [] { return Vars(); });
         if (twist(Twist::stored_in_loop)) output(total);
-        return Vars{peak, total, s_.mma(s_.cast(weights, type), values, scaled)};
+        return Vars{peak, total, s_.mma(s_.cast(weights, type), values, scaled[1])};
       });
   // Adding makes a zero's sign certain.
   const Var divisor = s_.apply("maximum", {s_.apply("abs", {results[1]}), 1});
@@ -236,8 +245,8 @@ void Generator::attention() {
 /// Softmax's dataflow, over rows that may be too long for one block's registers.
 void Generator::wide_row() {
   const ElementType type = dice_.pick({f16, bf16, f32, i32});
-  const std::int64_t columns = dice_.pick({781, 4096, 5000, 16384, 32768, 50000, 65536, 131072});
-  const std::int64_t rows = columns <= 16384 ? dice_.pick({1, 1, 2, 4}) : 1;
+  const std::int64_t columns = dice_.pick({781, 4096, 5000, 16384, 32768, 50000, 65536, 131072, 300000});
+  const std::int64_t rows = columns <= 50000 ? dice_.pick({1, 1, 2, 4}) : 1;
   const Extents extents = {std::min<std::int64_t>(blocks_, 3) * rows, columns - dice_.pick({0, 0, 8, 3})};
   const Var source = matrix(type, extents, true);
   const Var x = s_.cast(s_.load(source, {block_, 0}, {rows, columns}, dice_.pick({0, -2})), f32);
