@@ -20,3 +20,6 @@ endfunction()
 tilery_yardstick_library(tilery_bench yardstick_library.cpp)
 tilery_yardstick_library(tilery_variants variants_library.cpp)
 tilery_yardstick_library(tilery_arrays arrays_library.cpp)
+
+add_executable(tilery_growth_benchmark growth.cpp)
+target_link_libraries(tilery_growth_benchmark PRIVATE tilery::tilery)
