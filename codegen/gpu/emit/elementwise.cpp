@@ -126,20 +126,30 @@ Reg is_moderate_and_positive(Emitter& e, const Regs& values, int exponent) {
 }
 
 // Many quotients with one divisor share its reciprocal. One correction by the exact remainder then gives the correctly
-// rounded quotient (Brisebarre, Muller and Raina, 2004), as long as no step can overflow or underflow.
+// rounded quotient (Brisebarre, Muller and Raina, 2004), as long as no step can overflow or underflow. Where one
+// might, the same is done in `double`.
 Regs shared_division(Emitter& e, const Op& op, const Regs& divisors) {
   Arithmetic& math = e.arithmetic;
   const Regs& x = e[op.operands[0]];
   const Regs& y = e[op.operands[1]];
-  const auto quickly = [&] {
+  const auto in_type = [&](ElementType type) {
+    const auto widened = [&](Reg value) { return math(Opcode::cast, f32, type, {value}); };
     std::map<llvm::Value*, Reg> reciprocals;
-    for (const Reg divisor : divisors) reciprocals[divisor.value] = math(Opcode::div, f32, {e.code.f32(1), divisor});
+    for (const Reg divisor : divisors)
+      reciprocals[divisor.value] = math(Opcode::div, type, {widened(e.code.f32(1)), widened(divisor)});
     Regs quotients;
     for (std::size_t i = 0; i < x.size(); ++i) {
       const Reg reciprocal = reciprocals[y[i].value];
-      const Reg rough = math(Opcode::mul, f32, {x[i], reciprocal});
-      const Reg rest = math(Opcode::fma, f32, {math(Opcode::neg, f32, {y[i]}), rough, x[i]});
-      quotients.push_back(math(Opcode::fma, f32, {rest, reciprocal, rough}));
+      const Reg dividend = widened(x[i]);
+      const Reg rough = math(Opcode::mul, type, {dividend, reciprocal});
+      const Reg rest = math(Opcode::fma, type, {math(Opcode::neg, type, {widened(y[i])}), rough, dividend});
+      Reg quotient = math(Opcode::fma, type, {rest, reciprocal, rough});
+      // Zeros and infinities are right as they are.
+      if (type != f32)
+        quotient =
+            select(math(Opcode::lt, type, ElementType::boolean, {math.zero(type), math(Opcode::abs, type, {rest})}),
+                   quotient, rough);
+      quotients.push_back(math(Opcode::cast, type, f32, {quotient}));
     }
     return quotients;
   };
@@ -147,8 +157,9 @@ Regs shared_division(Emitter& e, const Op& op, const Regs& divisors) {
   const bool positive =
       source != nullptr && (source->code == Opcode::exp || source->code == Opcode::exp2 || source->code == Opcode::abs);
   const Reg safe = is_moderate(e, divisors, 40);
-  return e.code.branch(safe & (positive ? is_moderate_and_positive : is_moderate)(e, x, 60), quickly,
-                       [&] { return Lowering(e, op).run(); });
+  return e.code.branch(
+      safe & (positive ? is_moderate_and_positive : is_moderate)(e, x, 60), [&] { return in_type(f32); },
+      [&] { return in_type(ElementType::f64); });
 }
 
 Regs scaled(Emitter& e, const Op& op) {

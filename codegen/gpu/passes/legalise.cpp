@@ -2,6 +2,8 @@
 
 #include "codegen/gpu/layouts.hpp"
 #include "codegen/gpu/passes/passes.hpp"
+#include "ir/passes.hpp"
+#include "ir/uses.hpp"
 
 namespace tilery::codegen::gpu {
 namespace {
@@ -31,6 +33,10 @@ Value* legal_product(Builder& b, const Op& op, const Target& target) {
   return sum;
 }
 
+Value* transposed(Builder& b, Value* x) {
+  return b.value(Opcode::permute, {x->type.element, {x->type.shape[1], x->type.shape[0]}}, {x}, {1, 0});
+}
+
 // `wgmma` takes only its first operand from registers. If the first comes straight from memory and the second is
 // computed, as when weights are scaled, the transposed product spares the second a trip through shared memory.
 Value* with_computed_operand_first(Builder& b, const Op& op) {
@@ -42,11 +48,34 @@ Value* with_computed_operand_first(Builder& b, const Op& op) {
   if (!helps || sum.rank() != 2 || sum.shape[1] % 64 != 0 || sum.shape[0] % 8 != 0 ||
       op.operands[1]->type.shape[0] % 16 != 0)
     return nullptr;
-  const auto transposed = [&](Value* x) {
-    return b.value(Opcode::permute, {x->type.element, {x->type.shape[1], x->type.shape[0]}}, {x}, {1, 0});
-  };
-  const Values x = {transposed(op.operands[1]), transposed(op.operands[0]), transposed(op.operands[2])};
-  return transposed(b.value(Opcode::mma, x[2]->type, x));
+  const Values x = {transposed(b, op.operands[1]), transposed(b, op.operands[0]), transposed(b, op.operands[2])};
+  return transposed(b, b.value(Opcode::mma, x[2]->type, x));
+}
+
+// A sum that is transposed at the top of each trip, and back at the end, is better carried transposed.
+void carry_transposed(ir::Rewriter& b, const ir::Uses& uses, Op& loop) {
+  Region& body = loop.regions[0];
+  Values results = loop.results;
+  std::vector<std::size_t> turned;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    Value* carried = loop.carried()[i];
+    const Op* there = uses.only(carried);
+    const Op* back = body.yields[i]->producer(Opcode::permute);
+    const auto transposes = [](const Op* op) {
+      return op != nullptr && op->code == Opcode::permute && op->attributes == ir::Attributes{1, 0};
+    };
+    if (!transposes(there) || !transposes(back)) continue;
+    Value*& initial = loop.operands[loop.operands.size() - results.size() + i];
+    initial = transposed(b, initial);
+    carried->type = results[i]->type = initial->type;
+    body.yields[i] = back->operands[0];
+    ir::for_each_use(loop, [&](Value*& used) { used = used == there->result() ? carried : used; });
+    turned.push_back(i);
+  }
+  if (turned.empty()) return;
+  b.append(loop);
+  for (const std::size_t i : turned) results[i] = transposed(b, results[i]);
+  b.replace(results);
 }
 
 // The last element of a scan. The other prefixes are never computed, since nothing uses their registers.
@@ -89,6 +118,12 @@ void legalise(Context& context) {
       b.replace(ordered_reduction(b, op));
     }
   });
+  const ir::Uses uses(context.function);
+  ir::Rewriter loops(context.function);
+  loops.run([&](Op& op) {
+    if (op.is_loop()) carry_transposed(loops, uses, op);
+  });
+  ir::remove_dead(context.function);
 }
 
 }  // namespace tilery::codegen::gpu

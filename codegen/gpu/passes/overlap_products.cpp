@@ -2,7 +2,8 @@
 //
 //   - If all of a loop's products are of that kind, they run on until the next trip has started its own.
 //   - If one follows a product whose result is worked on, the loop is rotated. It starts with the next trip's first
-//     product, and that work then runs beside it.
+// product, and that work then runs beside it.
+//   - If it is alone, but its operand is computed, the loop is rotated too, and the next operand is fetched beside it.
 #include <algorithm>
 #include <unordered_set>
 
@@ -41,8 +42,8 @@ class Overlapper {
     };
     if (std::ranges::all_of(products_, only_accumulates)) {
       run_on();
-    } else if (products_.size() == 2 && products_[1].carried && reads_only_rings(products_[1])) {
-      rotate(products_[0], products_[1]);
+    } else if (products_.size() <= 2 && products_.back().carried && reads_only_rings(products_.back())) {
+      rotate(products_.size() == 2 ? products_.data() : nullptr, products_.back());
     }
   }
 
@@ -115,17 +116,24 @@ class Overlapper {
     b_.replace(outside);
   }
 
+  // What writes the registers that the product reads, and so must wait for the previous trip's.
+  static const Op* last_step(const Product& product) {
+    const Op* op = product.start->operands[0]->producer();
+    while (op != nullptr && op->code == Opcode::permute) op = op->operands[0]->producer();
+    return op != nullptr && op->is(trait::elementwise) ? op : nullptr;
+  }
+
   // Sorts the body, less the second product, into what precedes the first product's `await`, what must wait for the
   // previous trip's second product, and the rest. False if those cannot run in that order.
-  bool partition(const Product& first, const Product& second) {
+  bool partition(const Op* first_await, const Product& second) {
     std::unordered_set<const Value*> late = {loop_.carried()[second.carried.value_or(0)]};
-    const Value* a = second.start->operands[0];
-    bool before_first = true;
+    const Op* last = last_step(second);
+    if (first_await == nullptr && last == nullptr) return false;
+    bool before_first = first_await != nullptr;
     for (Op* op : body_.ops) {
-      before_first = before_first && op != first.await;
+      before_first = before_first && op != first_await;
       if (op == second.start || op == second.await || std::ranges::count(second.releases, op) > 0) continue;
-      // The operand's last step is late too, since it writes the registers that the running product reads.
-      bool is_late = op == a->producer() && op->is(trait::elementwise);
+      bool is_late = op == last;
       ir::for_each_use(*op, [&](const Value* used) { is_late = is_late || late.contains(used); });
       if (is_late && !ir::is_pure(*op)) return false;
       if (is_late) late.insert(op->results.begin(), op->results.end());
@@ -147,16 +155,17 @@ class Overlapper {
     released_.insert(slot);
   }
 
-  void rotate(const Product& first, const Product& second) {
+  void rotate(const Product* first, const Product& second) {
+    const Op* first_await = first != nullptr ? first->await : nullptr;
     const bool frees_own = std::ranges::all_of(second.releases, [&](const Op* release) {
       return std::ranges::count(second.start->operands, release->operands[0]) > 0;
     });
     const bool rings_suffice = std::ranges::all_of(body_.ops, [](const Op* op) {
       return op->code != Opcode::consume || storage_of(op->result())->attributes[0] > 1;
     });
-    if (!frees_own || !rings_suffice || !partition(first, second)) return;
-    context_.remark(*second.start, "runs beside the work on the next trip's first product");
-    keep_in_registers(*first.start);
+    if (!frees_own || !rings_suffice || !partition(first_await, second)) return;
+    context_.remark(*second.start, "runs beside the work that prepares the next trip's");
+    if (first != nullptr) keep_in_registers(*first->start);
     const std::size_t sum = second.carried.value_or(0);
 
     // The state between trips: the carried values, with the sum not yet added to, then the product's `a` and `b`.
@@ -180,15 +189,16 @@ class Overlapper {
       for (const Op* op : middle_) {
         // The assembler would move the wait above the work. A wait for a slot stops it, so the work is pinned before
         // that.
-        const Op* last_step = second.start->operands[0]->producer();
-        if (overlapped && op == second.start->operands[1]->producer(Opcode::consume) &&
-            std::ranges::count(late_, last_step) > 0) {
-          Value* work = last_step->operands[0];
-          if (renamed(work) != work && size_of(work->type.element) == 4)
+        const Op* last = last_step(second);
+        if (overlapped && op == second.start->operands[1]->producer(Opcode::consume) && first != nullptr &&
+            last != nullptr) {
+          Value* work = last->operands[0];
+          if (std::ranges::count(middle_, work->producer()) > 0 && renamed(work) != work &&
+              size_of(work->type.element) == 4)
             renamed.add(work, b.value(Opcode::pin, work->type, {renamed(work)}));
         }
         Op& copy = b.clone(*op, renamed);
-        if (op == first.await && overlapped) copy.attributes = {1};
+        if (op == first_await && overlapped) copy.attributes = {1};
       }
       if (overlapped) renamed.add(loop_.carried()[sum], finish_second(b, state, running));
       for (const Op* op : late_) b.clone(*op, renamed);

@@ -50,6 +50,9 @@ inline std::vector<MatmulPlan> plan_matmul(std::int64_t batch, std::int64_t m, s
                                                                            : 128 * 128;
   const std::int64_t processors = device.multiprocessors();
 
+  // No plan is faster than reading the operands once. An element takes about as long as 1.5 multiplications in a block.
+  const double streaming = 1.5 * static_cast<double>(batch * (m + n) * k);
+
   std::vector<MatmulPlan> plans;
   double soonest = 0;
   for (const Candidate& c : candidates) {
@@ -61,8 +64,9 @@ inline std::vector<MatmulPlan> plan_matmul(std::int64_t batch, std::int64_t m, s
     for (const std::int64_t splits : {std::int64_t{1}, most_splits}) {
       // In steps of K: the work of a block's start and end, and of the second kernel that adds the parts.
       const double overhead = splits > 1 ? 512 + 200 * c.rate * 128 * 256 / (c.m * c.n) : 128;
-      const double time = static_cast<double>(cdiv(tiles * splits, processors) * c.m * c.n) / c.rate *
-                          (static_cast<double>(cdiv(k, splits * tile.k) * tile.k) + overhead);
+      const double step = static_cast<double>(cdiv(tiles * splits, processors) * c.m * c.n) / c.rate;
+      const double time =
+          std::max(step * static_cast<double>(cdiv(k, splits * tile.k) * tile.k), streaming) + step * overhead;
       plans.push_back({tile, splits});
       if (soonest == 0 || time < soonest) {
         soonest = time;
