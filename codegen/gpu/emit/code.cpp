@@ -324,9 +324,8 @@ Regs Code::ptx(const Ptx& form, std::string_view text, const std::vector<Ptx::Ar
   if (form.pure) {
     call->setDoesNotAccessMemory();
     call->addFnAttr(llvm::Attribute::WillReturn);
-  } else {
-    call->setConvergent();
   }
+  if (!form.pure || form.stays) call->setConvergent();
   Regs results;
   for (unsigned i = 0; i < result_types.size(); ++i)
     results.push_back({this, result_types.size() == 1 ? call : b.CreateExtractValue(call, i)});

@@ -89,6 +89,8 @@ struct Ptx {
   std::optional<Reg> guard{};
   /// It has no effect, and may be merged, moved or dropped.
   bool pure = false;
+  /// Though pure, it is not moved to another block.
+  bool stays = false;
 };
 
 struct Prototype {

@@ -56,7 +56,7 @@ class Combiner {
         write(op_.operands.size(), totals.registers.holding(at), total.value);
       };
       const std::vector<Carry> carries = through_registers(items, 0, finish);
-      for (std::size_t i = 0; i < line.size(); ++i) write(0, line[i], after(carries[i], items[i].value));
+      for (std::size_t i = 0; i < line.size(); ++i) write(0, line[i], pinned(after(carries[i], items[i].value)));
     }
   }
 
@@ -114,6 +114,14 @@ class Combiner {
     const Tuple lower = reduce_registers(line, begin, middle);
     const Tuple both = combine(lower, reduce_registers(line, middle, end));
     return select(share_.holds(axis_, share_.registers.offsets(axis_)[middle]), both, lower);
+  }
+
+  // Put off until its use, a result would keep alive all the shuffled values that it is made of.
+  Tuple pinned(Tuple values) {
+    for (Reg& x : values) {
+      if (x.bits() >= 16) x = e_.code.ptx({.results = {x}, .tied = true, .pure = true, .stays = true}, "")[0];
+    }
+    return values;
   }
 
   Tuple after(const Carry& carry, const Tuple& value) {

@@ -60,10 +60,40 @@ class MaskSplitter {
     return Sum{b_.index(0), b_.cast(x, ElementType::i32)};
   }
 
+  // A tile that only fills a scalar's low bits cannot make it wrap, whatever the scalar is. Beside a bounded value, the
+  // sum then compares the same when the scalar is clamped.
+  std::optional<Sum> split_unbounded(Value* x) {
+    const Op* op = x->producer();
+    if (x->type.is_scalar()) {
+      constexpr std::int64_t bound = large << 5;
+      return Sum{b_.apply(Opcode::minimum, b_.apply(Opcode::maximum, x, -bound), bound),
+                 b_.constant({ElementType::i32}, 0)};
+    }
+    if (op == nullptr) return std::nullopt;
+    if (op->code == Opcode::broadcast || op->code == Opcode::reshape) {
+      const auto sum = split_unbounded(op->operands[0]);
+      if (sum) return Sum{sum->scalar, b_.value(op->code, x->type.with(ElementType::i32), {sum->tile})};
+    }
+    for (std::size_t i = 0; i < 2 && op->code == Opcode::add; ++i) {
+      const Op* splat = op->operands[i]->producer(Opcode::broadcast);
+      const ir::Range low = ranges_.of(op->operands[1 - i]);
+      if (splat == nullptr || !splat->operands[0]->type.is_scalar() || low.least < 0 ||
+          low.most >= std::min(small, ranges_.of(op->operands[i]).divisor()))
+        continue;
+      if (const auto sum = split_unbounded(splat->operands[0]))
+        return Sum{sum->scalar, b_.cast(op->operands[1 - i], ElementType::i32)};
+    }
+    return std::nullopt;
+  }
+
   void compare(const Op& op) {
     if (op.operands[0]->type.element != ElementType::i64) return;
-    const auto left = split(op.operands[0]);
-    const auto right = split(op.operands[1]);
+    auto left = split(op.operands[0]);
+    auto right = split(op.operands[1]);
+    if (!left && right)
+      left = split_unbounded(op.operands[0]);
+    else if (left && !right)
+      right = split_unbounded(op.operands[1]);
     if (!left || !right) return;
     Value* excess = b_.apply(Opcode::sub, {left->tile, right->tile});
     Value* room = b_.apply(Opcode::sub, {right->scalar, left->scalar});
@@ -116,10 +146,14 @@ class MaskSplitter {
     }
   }
 
-  // The side that is not a constant is taken to be the usual one.
+  // The side that is not a single value is taken to be the usual one.
   void skip(const Op& op) {
-    const bool usual = !op.operands[1]->constant();
-    if (op.result()->type.size() < 1024 || !op.operands[usual ? 2 : 1]->constant()) return;
+    const auto is_uniform = [](const Value* x) {
+      const Op* splat = x->producer(Opcode::broadcast);
+      return x->constant() || (splat != nullptr && splat->operands[0]->type.is_scalar());
+    };
+    const bool usual = !is_uniform(op.operands[1]);
+    if (op.result()->type.size() < 1024 || !is_uniform(op.operands[usual ? 2 : 1])) return;
     Value* needless = uniformly(op.operands[0], usual);
     if (needless == nullptr) return;
     context_.remark(op, "skipped in the trips where its mask hides nothing");
