@@ -55,7 +55,7 @@ ir::Op& combining(Call& call, Opcode code, const Values& tiles, int axis, bool f
   try {
     region.yields = combine(inner, sides[0], sides[1]);
   } catch (...) {
-    tracer.abandon(scope, {call.function().files[call.location.file].c_str(), call.location.line}, op.name().data());
+    tracer.abandon(scope, {call.function().files[call.location.file].c_str(), call.location.line}, op.name());
     throw;
   }
   tracer.close();

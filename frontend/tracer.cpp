@@ -93,7 +93,7 @@ Scope Tracer::close() {
   return scope;
 }
 
-void Tracer::abandon(std::uint64_t scope_birth, Source where, const char* name) noexcept {
+void Tracer::abandon(std::uint64_t scope_birth, Source where, std::string_view name) noexcept {
   if (scopes.size() == 1 || scope_birth < scopes.front().birth || scopes.back().birth < scope_birth) return;
   while (scopes.back().birth >= scope_birth) scopes.pop_back();
   if (!deferred_.empty()) return;

@@ -103,7 +103,7 @@ class Tracer {
   /// Ends the innermost scope.
   Scope close();
   /// Ends a scope that was left by `break`, `return` or an exception, if it is still open. Never throws.
-  void abandon(std::uint64_t scope_birth, Source where, const char* name) noexcept;
+  void abandon(std::uint64_t scope_birth, Source where, std::string_view name) noexcept;
 
   /// Says that no `else_` can follow any more.
   void settle();

@@ -38,7 +38,8 @@ Values<T> scrambled(const tl::Shape& shape, int low, int high, unsigned seed = 1
   std::vector<T> elements(size_of(shape));
   for (T& element : elements) {
     seed = seed * 1'664'525 + 1'013'904'223;
-    element = static_cast<T>(low + static_cast<int>(seed >> 8) % (high - low + 1));
+    const int value = low + static_cast<int>(seed >> 8) % (high - low + 1);
+    element = static_cast<T>(value);
   }
   return {shape, elements};
 }

@@ -54,7 +54,7 @@ SAME(mempool_attr_release_threshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
 SAME(user_object_no_destructor_sync, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
 SAME(graph_user_object_move, CU_GRAPH_USER_OBJECT_MOVE);
 SAME(graph_cond_assign_default, CU_GRAPH_COND_ASSIGN_DEFAULT);
-SAME(tensor_map_l2_promotion_256b, CU_TENSOR_MAP_L2_PROMOTION_L2_256B);
+SAME(tensor_map_l2_promotion_128b, CU_TENSOR_MAP_L2_PROMOTION_L2_128B);
 
 SAME(sizeof(TensorMap), sizeof(CUtensorMap));
 SAME(sizeof(MemPoolProps), sizeof(CUmemPoolProps));
