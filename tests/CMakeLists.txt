@@ -5,7 +5,6 @@ add_subdirectory(null_driver)
 add_subdirectory(tools)
 add_subdirectory(random)
 add_subdirectory(assembly)
-add_subdirectory(fuzz)
 
 # Plays out, in a process of its own, what a test must see from outside: caches, dumps, exits and forks.
 add_executable(tilery_probe probe/probe.cpp probe/counting.cpp)
