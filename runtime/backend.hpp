@@ -14,6 +14,7 @@
 #include <tilery/inspect.hpp>
 
 #include "runtime/abi.hpp"
+#include "runtime/launch_header.hpp"
 #include "runtime/launch_plan.hpp"
 
 namespace tilery::runtime {
@@ -35,15 +36,32 @@ struct Queue {
 /// Code that is loaded on one device.
 class Executable : public std::enable_shared_from_this<Executable> {
  public:
-  Executable() = default;
+  Executable(const LaunchPlan& plan, CheckFailure* failure)
+      : first_check_(register_checks(plan.checks)), uses_seed_(plan.uses_seed), failure_(failure) {}
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
   virtual ~Executable() = default;
 
-  /// `words` is the argument buffer, with the grid set. This fills in the rest of the header.
+  /// Fills in what is the same at every launch, in the header of the argument buffer `words`.
+  void complete(std::uint64_t* words) const {
+    LaunchHeader& header = header_of(words);
+    header.first_check = first_check_;
+    header.failure = failure_;
+    header.seed = 0;
+    header.replays = nullptr;
+  }
+
+  [[nodiscard]] bool uses_seed() const { return uses_seed_; }
+
+  /// `words` is complete, with its grid set. This writes to it only if the code uses a seed.
   virtual void launch(const Queue& queue, std::span<std::uint64_t> words) = 0;
 
   [[nodiscard]] virtual Resources resources() const = 0;
+
+ private:
+  std::uint32_t first_check_;
+  bool uses_seed_;
+  CheckFailure* failure_;
 };
 
 /// A finished graph.

@@ -19,10 +19,13 @@ struct Hoisted {
 
 struct Binding {
   std::shared_ptr<Variant> variant;
-  std::vector<std::uint64_t> words;
+  /// Never written after binding, although a launch takes them as writable.
+  mutable std::vector<std::uint64_t> words;
   Grid grid;
   Stream stream;
   bool is_empty = false;
+  /// Set if `words` can go to it as they are, from any number of threads.
+  Executable* ready = nullptr;
 };
 
 namespace {
@@ -48,7 +51,7 @@ namespace flag = detail::flag;
     require_empty(grid);
     return false;
   }
-  auto& header = *reinterpret_cast<LaunchHeader*>(words);
+  LaunchHeader& header = header_of(words);
   for (std::size_t axis = 0; axis < 3; ++axis) header.grid[axis] = static_cast<std::int32_t>(grid.blocks[axis]);
   return true;
 }
@@ -90,7 +93,15 @@ namespace flag = detail::flag;
   tell_watchers([&](Watcher& watcher) { watcher.launching(variant, grid); });
   const Queue queue = queue_for(named);
   announce(queue, fmt::format("{} {}", variant.program().name(), to_text(grid.blocks)), variant.writes(words.data()));
+  executable.complete(words.data());
   executable.launch(queue, words);
+}
+
+/// `queue_for(resolved_on(device, stream))` for a plain thread, without copying a shared handle.
+[[gnu::always_inline]] inline Queue plain_queue(const ThreadState& thread, Device device, const Stream& stream) {
+  const Stream* named = Access::is_named(stream) ? &stream : thread.current;
+  const bool is_usable = named != nullptr && Access::device(*named) == device;
+  return {.device = device, .native = is_usable ? Access::native(*named) : nullptr};
 }
 
 /// `stream`, if it is named, is on the variant's device.
@@ -101,11 +112,17 @@ namespace flag = detail::flag;
     run_watched(variant, buffer, grid, stream);
     return;
   }
-  // This is `queue_for(resolved_on(...))`, without copying a shared handle.
-  const Stream* named = Access::is_named(stream) ? &stream : thread.current;
-  const bool is_usable = named != nullptr && Access::device(*named) == variant.device();
-  variant.executable().launch({.device = variant.device(), .native = is_usable ? Access::native(*named) : nullptr},
-                              buffer);
+  Executable& executable = variant.executable();
+  executable.complete(words);
+  executable.launch(plain_queue(thread, variant.device(), stream), buffer);
+}
+
+/// For a binding whose header the launch will write, since threads may share it.
+[[gnu::noinline]] void run_copy(const Binding& binding, const Stream& stream) {
+  if (binding.is_empty) return;
+  std::array<std::uint64_t, detail::max_argument_words> words;
+  std::ranges::copy(binding.words, words.begin());
+  run(this_thread(), *binding.variant, words.data(), binding.grid, stream);
 }
 
 /// A rehearsal leaves this for later.
@@ -204,12 +221,19 @@ BoundKernel detail::AnyKernel::bind_call(const Call& call, const Grid& grid, con
   const Device device = runtime::checked_device(runtime::this_thread(), *kernel.signature, call, stream);
   runtime::Variant& variant = runtime::choose(kernel, call, device, holder);
   runtime::prepare(variant);
-  if (runtime::this_thread().rehearsal == nullptr) variant.executable();
+  runtime::Executable* loaded = runtime::this_thread().rehearsal == nullptr ? &variant.executable() : nullptr;
+  const bool is_ready = has_blocks && loaded != nullptr && !loaded->uses_seed();
+  if (is_ready) loaded->complete(call.words);
 
   BoundKernel bound;
   Access::variant(bound) = variant.shared_from_this();
-  Access::binding(bound) = std::make_shared<runtime::Binding>(runtime::Binding{
-      variant.shared_from_this(), {call.words, call.words + kernel.signature->words}, grid, stream, !has_blocks});
+  Access::binding(bound) =
+      std::make_shared<runtime::Binding>(runtime::Binding{variant.shared_from_this(),
+                                                          {call.words, call.words + kernel.signature->words},
+                                                          grid,
+                                                          stream,
+                                                          !has_blocks,
+                                                          is_ready ? loaded : nullptr});
   return bound;
 }
 
@@ -239,11 +263,12 @@ void BoundKernel::operator()(const Stream& stream) const {
     runtime::fail("the kernel was bound for {}, but the stream is on {}; bind it with a stream of that device",
                   to_string(variant.device()), to_string(Access::device(stream)));
   }
-  if (binding_->is_empty) return;
-  // A launch writes the header, and threads may share this object.
-  std::array<std::uint64_t, detail::max_argument_words> words;
-  std::ranges::copy(binding_->words, words.begin());
-  runtime::run(runtime::this_thread(), variant, words.data(), binding_->grid, stream);
+  const runtime::ThreadState& thread = runtime::this_thread();
+  if (binding_->ready != nullptr && thread.is_plain()) {
+    binding_->ready->launch(runtime::plain_queue(thread, variant.device(), stream), binding_->words);
+  } else {
+    runtime::run_copy(*binding_, stream);
+  }
 }
 
 }  // namespace tilery

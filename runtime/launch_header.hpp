@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -23,15 +22,6 @@ void throw_if_failed(CheckFailure* record);
 /// A different, well-mixed value at each call, in the same order at each run.
 std::uint64_t next_seed();
 
-/// Fills in all of the header at the start of `words` but its grid.
-inline LaunchHeader& complete_header(std::span<std::uint64_t> words, std::uint32_t first_check, CheckFailure* failure,
-                                     std::uint64_t seed) {
-  auto& header = *reinterpret_cast<LaunchHeader*>(words.data());
-  header.first_check = first_check;
-  header.failure = failure;
-  header.seed = seed;
-  header.replays = nullptr;
-  return header;
-}
+inline LaunchHeader& header_of(std::uint64_t* words) { return *reinterpret_cast<LaunchHeader*>(words); }
 
 }  // namespace tilery::runtime

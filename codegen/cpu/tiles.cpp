@@ -186,6 +186,7 @@ llvm::Value* Tiles::evaluate(const Tile& tile, const Position& position, Known& 
   }
   if (!op.is(ir::trait::elementwise)) return known[&tile] = read(*tile.operands[0], in_operand(op, position));
   std::vector<llvm::Value*> operands;
+  operands.reserve(tile.operands.size());
   for (const TilePtr& operand : tile.operands) operands.push_back(evaluate(*operand, position, known));
   return known[&tile] = code.apply(op, operands);
 }

@@ -84,11 +84,10 @@ std::shared_ptr<Replay> StepRecorder::finish(Owner retained) {
 class CpuExecutable final : public Executable {
  public:
   CpuExecutable(CpuEntry entry, Owner code, const LaunchPlan& plan)
-      : entry_(entry),
+      : Executable(plan, &failure_record),
+        entry_(entry),
         code_(std::move(code)),
-        workspace_bytes_(plan.workspace_bytes),
-        first_check_(register_checks(plan.checks)),
-        uses_seed_(plan.uses_seed) {}
+        workspace_bytes_(plan.workspace_bytes) {}
 
   void launch(const Queue& queue, std::span<std::uint64_t> words) override {
     if (queue.capture != nullptr) {
@@ -100,7 +99,8 @@ class CpuExecutable final : public Executable {
       });
       return;
     }
-    const LaunchHeader& header = complete_header(words, first_check_, &failure_record, uses_seed_ ? next_seed() : 0);
+    LaunchHeader& header = header_of(words.data());
+    if (uses_seed()) header.seed = next_seed();
     run_blocks(entry_, &header, workspace_bytes_);
   }
 
@@ -110,8 +110,6 @@ class CpuExecutable final : public Executable {
   CpuEntry entry_;
   Owner code_;
   std::size_t workspace_bytes_;
-  std::uint32_t first_check_;
-  bool uses_seed_;
 };
 
 template <class Word>

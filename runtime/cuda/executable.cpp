@@ -20,12 +20,10 @@ constexpr std::int64_t max_grid_y_or_z = 65535;
 class GpuExecutable final : public Executable {
  public:
   GpuExecutable(Gpu& gpu, const std::string& ptx, const LaunchPlan& plan, std::span<const detail::Parameter> parameters)
-      : gpu_(gpu),
+      : Executable(plan, plan.checks.empty() ? nullptr : gpu.failure_record()),
+        gpu_(gpu),
         context_(gpu.context()),
         module_(context_, ptx, plan.entry),
-        first_check_(register_checks(plan.checks)),
-        failure_(plan.checks.empty() ? nullptr : gpu.failure_record()),
-        uses_seed_(plan.uses_seed),
         starts_early_(plan.starts_early),
         cluster_(plan.cluster),
         config_{.block = {static_cast<unsigned>(plan.threads), 1, 1},
@@ -43,22 +41,18 @@ class GpuExecutable final : public Executable {
 
   void launch(const Queue& queue, std::span<std::uint64_t> words) override {
     const ContextScope scope(context_);
-    LaunchHeader& header = complete_header(words, first_check_, failure_, uses_seed_ ? next_seed() : 0);
+    LaunchHeader& header = header_of(words.data());
+    if (uses_seed()) header.seed = next_seed();
     LaunchConfig config = config_;
     config.stream = queue.native;
     config.grid = hardware_grid(header.grid);
     if (is_being_captured(queue.native)) [[unlikely]] {
       join_capture(queue, header, config);
     }
-
-    std::array<TensorMap, max_tensor_maps> maps;
-    std::array<void*, 1 + max_tensor_maps> arguments;
-    arguments[0] = words.data();
-    for (std::size_t i = 0; i < maps_.size(); ++i) {
-      maps_[i].make(words.data(), maps[i]);
-      arguments[1 + i] = &maps[i];
-    }
-    require(driver.cuLaunchKernelEx(&config, module_.function, arguments.data(), nullptr), "launch a kernel");
+    void* buffer = words.data();
+    require(maps_.empty() ? driver.cuLaunchKernelEx(&config, module_.function, &buffer, nullptr)
+                          : launch_with_maps(config, words),
+            "launch a kernel");
   }
 
   [[nodiscard]] Resources resources() const override {
@@ -119,9 +113,21 @@ class GpuExecutable final : public Executable {
     return {static_cast<unsigned>(x * cluster_), static_cast<unsigned>(y), static_cast<unsigned>(z)};
   }
 
+  /// Apart, so that other launches do without its large frame.
+  [[gnu::noinline]] Result launch_with_maps(const LaunchConfig& config, std::span<std::uint64_t> words) const {
+    std::array<TensorMap, max_tensor_maps> maps;
+    std::array<void*, 1 + max_tensor_maps> arguments;
+    arguments[0] = words.data();
+    for (std::size_t i = 0; i < maps_.size(); ++i) {
+      maps_[i].make(words.data(), maps[i]);
+      arguments[1 + i] = &maps[i];
+    }
+    return driver.cuLaunchKernelEx(&config, module_.function, arguments.data(), nullptr);
+  }
+
   [[gnu::noinline]] void join_capture(const Queue& queue, LaunchHeader& header, LaunchConfig& config) {
     retain_in_capture(queue, shared_from_this());
-    if (!uses_seed_) return;
+    if (!uses_seed()) return;
     const Owner replays = gpu_.allocate(sizeof(std::uint64_t), true);
     retain_in_capture(queue, replays);
     gpu_.plumbing().advance(queue.native, replays.get());
@@ -133,9 +139,6 @@ class GpuExecutable final : public Executable {
   Gpu& gpu_;
   Handle context_;
   Module module_;
-  std::uint32_t first_check_;
-  CheckFailure* failure_;
-  bool uses_seed_;
   bool starts_early_;
   int cluster_;
   /// Zero unless the grid is persistent.
