@@ -1,6 +1,8 @@
 // What is known of how a memory operation's elements lie in its array.
 #pragma once
 
+#include <algorithm>
+
 #include "codegen/gpu/context.hpp"
 #include "ir/ranges.hpp"
 
@@ -19,6 +21,11 @@ struct Access {
 
 /// For an operation with the `reads` or `writes` trait.
 Access analyse_access(const ir::Function& function, ir::Ranges& ranges, const Op& op);
+
+/// The widest vector that both memory and a layout allow.
+inline int vector_width(const Access& access, const ir::Registers& registers) {
+  return access.axis < 0 ? 1 : std::min(access.width, registers.run(access.axis));
+}
 
 /// The tile or slot that a memory operation fills or empties.
 const Type& accessed_type(const Op& op);

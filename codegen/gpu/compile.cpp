@@ -2,14 +2,15 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 #include <tilery/error.hpp>
 
-#include "codegen/gpu/access.hpp"
 #include "codegen/gpu/emit/emitter.hpp"
 #include "codegen/gpu/passes/passes.hpp"
 #include "codegen/gpu/pressure.hpp"
+#include "codegen/gpu/review.hpp"
 #include "codegen/gpu/workarounds.hpp"
 #include "ir/passes.hpp"
 #include "ir/text.hpp"
@@ -17,9 +18,6 @@
 
 namespace tilery::codegen::gpu {
 namespace {
-
-// Code grows with a thread's share of a tile, and past this it takes too long to compile.
-constexpr std::int64_t most_registers = 1024;
 
 struct Pass {
   std::string_view name;
@@ -103,43 +101,6 @@ Context lower(Context start, const Observer& observer) {
   }
 }
 
-void summarise(Context& context) {
-  const Schedule& schedule = context.schedule;
-  std::string text = fmt::format("{} warps and {} bytes of shared memory", schedule.warps, context.shared_bytes);
-  if (schedule.specialised) text += ", with a producer, in persistent blocks";
-  if (schedule.spread > 1)
-    text += fmt::format(", in each of the {} blocks that tiles are spread over", schedule.spread);
-  context.remarks.insert(context.remarks.begin(), text);
-
-  ir::Ranges ranges(context.function);
-  ir::walk(context.function.body, [&](const Op& op) {
-    for (const Value* result : op.results) {
-      const Type& type = result->type;
-      const std::int64_t words = registers_of(type);
-      if (words > most_registers) {
-        throw Error(
-            fmt::format("{}: {}: {} would take {} registers in each thread, past the limit of {}; loop over smaller "
-                        "tiles with tl::range",
-                        context.function.describe(op.location), op.name(), ir::to_string(type), words, most_registers));
-      }
-      if (words > std::min(255, 65536 / schedule.threads()) && !op.is(trait::elementwise)) {
-        context.remark(
-            op, fmt::format("{} does not fit the registers, and spills; use a smaller tile", ir::to_string(type)));
-      }
-    }
-    if (op.is(trait::gpu) || op.is(trait::atomic) || !(op.is(trait::reads) || op.is(trait::writes))) return;
-    const Type& tile = accessed_type(op);
-    if (!tile.layout) return;
-    const Access access = analyse_access(context.function, ranges, op);
-    const int width =
-        access.axis < 0 ? 1 : std::min(access.width, ir::Registers(tile.shape, *tile.layout).run(access.axis));
-    const char* why = access.axis < 0                             ? ", as no axis is known to be contiguous"
-                      : access.width * size_of(tile.element) < 16 ? ", as no greater alignment is known"
-                                                                  : "";
-    context.remark(op, fmt::format("{} bytes at a time{}", width * size_of(tile.element), why));
-  });
-}
-
 }  // namespace
 
 Artifact compile(ir::Function function, const Target& target, const Observer& observer) {
@@ -148,7 +109,7 @@ Artifact compile(ir::Function function, const Target& target, const Observer& ob
   }
   Context context = lower({std::move(function), target}, observer);
   limit_registers(context);
-  summarise(context);
+  review(context);
   Module module("nvptx64-nvidia-cuda", target.name, fmt::format("+ptx{}", target.ptx_version));
   runtime::LaunchPlan plan = emit(context, module);
   module.optimise(llvm_pipeline);

@@ -263,4 +263,31 @@ TEST(Tile, ACopyIsAnIndependentValue) {
   EXPECT_EQ(evaluate(function, Values{1, 2}), (Values{901, 1302}));
 }
 
+// Many quotients with one divisor take a shorter way on a GPU, which must round just as division does.
+TEST(Floats, DivideByABroadcastValueExactly) {
+  constexpr int width = 1024;
+  const std::vector<float> divisors = {3, -7.3F, 1.9999999F, 1e-30F, 3e38F, 1e-42F, 2, 0, -0.0F, INFINITY, NAN};
+  std::vector<float> x;
+  for (const bool extreme : {false, true}) {
+    for (std::uint32_t i = 0; i < width; ++i) {
+      const std::uint32_t bits = i * 2654435761U;
+      x.push_back(std::bit_cast<float>(extreme ? bits : (bits & 0x83FF'FFFF) | 0x3C00'0000));
+    }
+  }
+  std::ranges::copy(std::array{0.0F, -0.0F, INFINITY, 0x3p-149F}, x.begin() + width);
+  tl::Tensor<float, 2> out({divisors.size(), x.size()});
+  const auto kernel = [](auto dividends, auto by, auto quotients) {
+    tl::hints({.warps = 2});
+    tl::store(quotients[tl::block(1)], {tl::block(0)},
+              tl::load(dividends, {tl::block(0)}, {width}) / tl::load(by, {tl::block(1)}, {}));
+  };
+  tl::launch(kernel, {2, divisors.size()}, test::tensor(x), test::tensor(divisors), out);
+  const std::vector<float> found = tl::to_host(out);
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    const float exact = x[i % x.size()] / divisors[i / x.size()];
+    ASSERT_TRUE(std::isnan(exact) ? std::isnan(found[i]) : std::bit_cast<int>(exact) == std::bit_cast<int>(found[i]))
+        << x[i % x.size()] << " / " << divisors[i / x.size()] << " gave " << found[i];
+  }
+}
+
 }  // namespace

@@ -39,9 +39,7 @@ ArrayPlaces::ArrayPlaces(Emitter& e, const Op& op, const Share& share)
   }
 }
 
-int ArrayPlaces::width() const {
-  return access.axis < 0 ? 1 : std::min(access.width, share_.registers.run(access.axis));
-}
+int ArrayPlaces::width() const { return vector_width(access, share_.registers); }
 
 Reg ArrayPlaces::address(int reg) const {
   Reg address = array_.address;

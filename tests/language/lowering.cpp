@@ -1,0 +1,164 @@
+// What the GPU back end makes of a kernel. None of this needs a GPU.
+#include <cmath>
+
+#include "tests/support/testing.hpp"
+
+namespace {
+
+using test::contains;
+using test::occurrences;
+
+template <class T>
+tl::Tensor<T, 2> matrix(int rows = 8, int columns = 64) {
+  return tl::Tensor<T, 2>({rows, columns}, tl::Device::cpu());
+}
+
+template <class Kernel, class... Arrays>
+tl::CompiledKernel compiled(const char* target, Kernel kernel, Arrays... arrays) {
+  return tl::compile(tl::Target(target), kernel, arrays...);
+}
+
+// The PTX of a kernel that stores `change` of a tile.
+template <class T = float, class Change>
+std::string ptx_of(Change change) {
+  const auto kernel = [=](auto x, auto y) {
+    tl::store(y, {tl::block(0), 0}, change(tl::load(x, {tl::block(0), 0}, {4, 256})));
+  };
+  return compiled("sm_90a", kernel, matrix<T>(), matrix<T>()).ptx();
+}
+
+constexpr auto matmul = [](auto a, auto b, auto c) {
+  auto sum = tl::zeros<float>({128, 128});
+  for (auto p : tl::range(tl::cdiv(a.extent(1), 64))) {
+    sum = tl::mma(tl::load(a, {tl::block(0), p}, {128, 64}), tl::load(b, {p, tl::block(1)}, {64, 128}), sum);
+  }
+  tl::store(c, {tl::block(0), tl::block(1)}, tl::cast<tl::bf16>(sum));
+};
+
+constexpr auto softmax = [](auto x, auto y) {
+  const auto row = tl::load(x, {tl::block(0), 0}, {1, 100'000}, -INFINITY);
+  const auto e = tl::exp(row - tl::max(row, 1, tl::keep_dims));
+  tl::store(y, {tl::block(0), 0}, e / tl::sum(e, 1, tl::keep_dims));
+};
+
+TEST(Lowering, AlignedAccessesAreAllVectors) {
+  const std::string ptx = ptx_of([](auto x) { return x + 1; });
+  EXPECT_EQ(occurrences(ptx, "ld.global.v4"), 2);
+  EXPECT_EQ(occurrences(ptx, "ld.global"), 2);
+  EXPECT_EQ(occurrences(ptx, "st.global.v4"), 2);
+  EXPECT_TRUE(contains(ptx, {".loc", "lowering.cpp"}));
+}
+
+TEST(Lowering, WorkWithinAWarpNeedsNoSharedMemory) {
+  for (const std::string& ptx : {
+           ptx_of([](auto x) { return x - tl::max(x, 1, tl::keep_dims); }),
+           ptx_of([](auto x) { return tl::cumsum(x, 1); }),
+           ptx_of([](auto x) { return tl::sort(x, 1); }),
+           ptx_of([](auto x) { return tl::slice(x, 1, 255, -1, -1); }),
+       }) {
+    EXPECT_GT(occurrences(ptx, "shfl.sync"), 0);
+    EXPECT_EQ(occurrences(ptx, ".shared") + occurrences(ptx, "bar.sync"), 0);
+  }
+}
+
+TEST(Lowering, ShapeOperationsThatOnlyRelabelMoveNothing) {
+  for (const std::string& ptx : {
+           ptx_of([](auto x) {
+             return tl::reshape(tl::permute(tl::permute(tl::reshape(x, {4, 16, 16}), {2, 0, 1}) + 1, {1, 2, 0}),
+                                {4, 256});
+           }),
+           ptx_of([](auto x) { return tl::concat({tl::slice(x, 1, 128, 256), tl::slice(x, 1, 0, 128)}, 1); }),
+           ptx_of([](auto x) { return tl::slice(x, 1, 0, 256, 2) + tl::slice(x, 1, 1, 256, 2); }),
+       }) {
+    EXPECT_EQ(occurrences(ptx, ".shared") + occurrences(ptx, "shfl.sync"), 0);
+  }
+}
+
+TEST(Lowering, SixteenBitArithmeticIsPacked) {
+  EXPECT_TRUE(contains(ptx_of<tl::f16>([](auto x) { return tl::maximum(x * x, 1); }), {"mul.f16x2", "max.NaN.f16x2"}));
+}
+
+TEST(Lowering, ContiguousGathersAndAtomicsAreVectors) {
+  const auto kernel = [](auto rows, auto table, auto out) {
+    const auto i = tl::load(rows, {tl::block(0), 0}, {16, 1});
+    tl::atomic_add(out, {i, tl::iota(64)}, tl::gather(table, {i, tl::iota(64)}));
+  };
+  EXPECT_TRUE(contains(compiled("sm_90a", kernel, matrix<int>(), matrix<float>(), matrix<float>()).ptx(),
+                       {"ld.global.v4", "add.v4.f32"}));
+}
+
+TEST(Lowering, APlainProductTakesEachTargetsBestPath) {
+  const auto on = [](const char* target, int columns = 64) {
+    return compiled(target, matmul, matrix<tl::bf16>(8, columns), matrix<tl::bf16>(8, columns), matrix<tl::bf16>());
+  };
+  EXPECT_TRUE(contains(on("sm_90a").ptx(),
+                       {"wgmma.wait_group.sync.aligned 1", "multicast", "setmaxnreg", "stmatrix", "bulk_group"}));
+  for (const char* target : {"sm_80", "sm_120"})
+    EXPECT_TRUE(contains(on(target).ptx(), {"cp.async.cg", "ldmatrix", "mma.sync"}));
+  EXPECT_TRUE(contains(on("sm_90a", 62).remarks(),
+                       {"not by TMA, because its rows are not aligned to 16 bytes", "by cp.async"}));
+  EXPECT_TRUE(contains(on("sm_90a", 63).remarks(), {"not loaded ahead, because its rows are not aligned to 4 bytes"}));
+}
+
+TEST(Lowering, GatheredOperandsAreCopiedAhead) {
+  const auto kernel = [](auto rows, auto a, auto b, auto c) {
+    const auto i = tl::load(rows, {tl::block(0), 0}, {64, 1});
+    auto sum = tl::zeros<float>({64, 64});
+    for (auto p : tl::range(tl::cdiv(a.extent(1), 64))) {
+      sum = tl::mma(tl::gather(a, {i, p * 64 + tl::iota(64)}), tl::load(b, {p, 0}, {64, 64}), sum);
+    }
+    tl::store(c, {tl::block(0), 0}, sum);
+  };
+  EXPECT_TRUE(contains(
+      compiled("sm_90a", kernel, matrix<int>(), matrix<tl::f16>(), matrix<tl::f16>(), matrix<float>()).remarks(),
+      {"gather: by cp.async", "load: by TMA"}));
+}
+
+TEST(Lowering, AHugeTileIsSpreadOrChunked) {
+  const tl::CompiledKernel spread = compiled("sm_90a", softmax, matrix<float>(), matrix<float>());
+  EXPECT_EQ(spread.resources().cluster, 8);
+  EXPECT_TRUE(contains(spread.ptx(), {"st.async"}));
+  EXPECT_TRUE(contains(compiled("sm_80", softmax, matrix<float>(), matrix<float>()).remarks(), {"made in chunks"}));
+}
+
+TEST(Lowering, AShareTooLargeToCompileIsRefused) {
+  const auto kernel = [](auto x) { tl::store(x, {0, 0}, tl::load(x, {0, 0}, {1, 1 << 20}) + 1); };
+  EXPECT_TRUE(
+      test::fails([&] { compiled("sm_80", kernel, matrix<float>()); }, {"lowering.cpp", "limit of 1024", "tl::range"}));
+}
+
+// The rest ran wrongly on a GPU, through faults of its assembler.
+
+TEST(Assembler, TheLeastShortStaysNegativeWhenNegated) {
+  const auto x = test::tensor(std::vector<std::int16_t>{-32768, 5});
+  tl::Tensor<int, 2> out({3, 2});
+  const auto kernel = [](auto from, auto to) {
+    const auto v = tl::load(from, {0}, {2});
+    tl::store(to[0], {0}, tl::cast<int>(-v));
+    tl::store(to[1], {0}, tl::cast<int>(tl::abs(v)));
+    tl::store(to[2], {0}, tl::cast<int>(0 - v));
+  };
+  tl::launch(kernel, {1}, x, out);
+  EXPECT_EQ(tl::to_host(out), (std::vector{-32768, -5, -32768, 5, -32768, -5}));
+  EXPECT_EQ(occurrences(ptx_of<std::int16_t>([](auto v) { return -tl::abs(v) * v; }), "neg.s16"), 0);
+}
+
+TEST(Assembler, AnOperandSurvivesALoopOfTwoProducts) {
+  constexpr int n = 64;
+  const auto ones = test::tensor(std::vector<tl::f16>(std::size_t{3} * n * n, 1), {3 * n, n});
+  tl::Tensor<float, 2> out({n, n});
+  // The second product's strided operand keeps the loop from being rotated.
+  const auto kernel = [](auto q, auto k, auto v, auto result) {
+    const auto query = tl::load(q, {0, 0}, {n, n});
+    auto sum = tl::zeros<float>({n, n});
+    for (auto j : tl::range(k.extent(0) / n)) {
+      const auto scores = tl::mma(query, tl::load(k, {j, 0}, {n, n}), tl::zeros<float>({n, n}));
+      sum = tl::mma(tl::cast<tl::f16>(scores / 32), tl::load(v, {j, 0}, {n, n}), sum);
+    }
+    tl::store(result, {0, 0}, sum);
+  };
+  tl::launch(kernel, {1}, ones, ones, tl::view(ones, {3 * n, n}, {0, 0}), out);
+  EXPECT_EQ(tl::to_host(out), std::vector<float>(std::size_t{n} * n, 3 * 2 * n));
+}
+
+}  // namespace
