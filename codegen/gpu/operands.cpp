@@ -1,6 +1,7 @@
 #include "codegen/gpu/operands.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "codegen/gpu/layouts.hpp"
 
@@ -15,13 +16,12 @@ OperandLoads::OperandLoads(const ir::Function& function) : function_(function), 
     }
   });
   std::unordered_set<const Value*> feeding;
-  for (auto op = ops.rbegin(); op != ops.rend(); ++op) {
-    const Values& operands = (*op)->operands;
-    if ((*op)->code == Opcode::mma) feeding.insert({operands[0], operands[1]});
-    if ((*op)->results.size() != 1 || !feeding.contains((*op)->result())) continue;
-    if ((*op)->is(trait::elementwise) || (*op)->code == Opcode::permute)
-      feeding.insert(operands.begin(), operands.end());
-    if ((*op)->code == Opcode::load || (*op)->code == Opcode::gather) loads_.push_back(*op);
+  for (Op* op : std::views::reverse(ops)) {
+    const Values& operands = op->operands;
+    if (op->code == Opcode::mma) feeding.insert({operands[0], operands[1]});
+    if (op->results.size() != 1 || !feeding.contains(op->result())) continue;
+    if (op->is(trait::elementwise) || op->code == Opcode::permute) feeding.insert(operands.begin(), operands.end());
+    if (op->code == Opcode::load || op->code == Opcode::gather) loads_.push_back(op);
   }
   std::ranges::reverse(loads_);
 }
@@ -130,12 +130,11 @@ std::optional<std::vector<const Op*>> slice_of_counter(const Op& loop, std::span
   std::unordered_set<const Value*> needed(values.begin(), values.end());
   const auto is_needed = [&](const Value* value) { return needed.contains(value); };
   std::vector<const Op*> slice;
-  const std::vector<Op*>& body = loop.regions[0].ops;
-  for (auto op = body.rbegin(); op != body.rend(); ++op) {
-    if (std::ranges::none_of((*op)->results, is_needed)) continue;
-    if (!effects.is_movable(**op) || (*op)->code == Opcode::mma) return std::nullopt;
-    ir::for_each_use(**op, [&](const Value* used) { needed.insert(used); });
-    slice.push_back(*op);
+  for (Op* op : std::views::reverse(loop.regions[0].ops)) {
+    if (std::ranges::none_of(op->results, is_needed)) continue;
+    if (!effects.is_movable(*op) || op->code == Opcode::mma) return std::nullopt;
+    ir::for_each_use(*op, [&](const Value* used) { needed.insert(used); });
+    slice.push_back(op);
   }
   if (std::ranges::any_of(loop.carried(), is_needed)) return std::nullopt;
   std::ranges::reverse(slice);

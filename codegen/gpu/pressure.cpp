@@ -1,6 +1,7 @@
 #include "codegen/gpu/pressure.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 namespace tilery::codegen::gpu {
@@ -21,9 +22,9 @@ std::int64_t peak_registers(const Region& region) {
   std::unordered_set<const Value*> live;
   std::int64_t now = 0;
   std::int64_t peak = 0;
-  for (auto op = region.ops.rbegin(); op != region.ops.rend(); ++op) {
-    for (const Value* result : (*op)->results) now -= live.erase(result) > 0 ? cost(result) : 0;
-    ir::for_each_use(**op, [&](const Value* used) { now += live.insert(used).second ? cost(used) : 0; });
+  for (Op* op : std::views::reverse(region.ops)) {
+    for (const Value* result : op->results) now -= live.erase(result) > 0 ? cost(result) : 0;
+    ir::for_each_use(*op, [&](const Value* used) { now += live.insert(used).second ? cost(used) : 0; });
     peak = std::max(peak, now);
   }
   return peak;

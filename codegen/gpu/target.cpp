@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <ranges>
 
 #include <tilery/error.hpp>
 
@@ -43,8 +44,8 @@ Target Target::named(std::string_view name) {
 
 Target Target::for_device(int major, int minor) {
   const int capability = 10 * major + minor;
-  for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
-    if (row->name.ends_with('a') ? row->capability == capability : row->capability <= capability) return row->target();
+  for (const Row& row : std::views::reverse(rows)) {
+    if (row.name.ends_with('a') ? row.capability == capability : row.capability <= capability) return row.target();
   }
   throw Error(fmt::format("this GPU has compute capability {}.{}, and Tilery needs 8.0 or later; set TILERY_DEVICE=cpu",
                           major, minor));

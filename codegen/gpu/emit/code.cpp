@@ -199,6 +199,7 @@ Regs Code::ptx(const Ptx& form, std::string_view text, const std::vector<Ptx::Ar
   llvm::IRBuilderBase& b = builder();
   llvm::Type* result = result_types.size() == 1 ? result_types[0] : llvm::StructType::get(b.getContext(), result_types);
   std::vector<llvm::Type*> input_types;
+  input_types.reserve(inputs.size());
   for (const llvm::Value* input : inputs) input_types.push_back(input->getType());
   auto* type = llvm::FunctionType::get(result_types.empty() ? b.getVoidTy() : result, input_types, false);
   llvm::CallInst* call = b.CreateCall(llvm::InlineAsm::get(type, line, constraints, !form.pure), inputs);

@@ -42,15 +42,18 @@ class Lowering {
   }
 
   Regs run() {
-    const std::size_t count = e_[op_.operands[0]].size();
-    Regs results;
-    for (std::size_t reg = 0; reg < count; reg = results.size()) {
+    const Share share = e_.share(op_.result());
+    // Neighbours in memory arrive packed, and they are the ones that a thread holds side by side.
+    int axis = share.type.rank() - 1;
+    while (axis >= 0 && share.registers.run(axis) < 2) --axis;
+    Regs results(share.count());
+    for (const std::vector<int>& run : share.runs(axis, size_of(to_) <= 2 && share.count() % 2 == 0 ? 2 : 1)) {
       std::vector<Regs> pairs;
       for (const Value* x : op_.operands) {
-        if (reg + 1 < count && size_of(to_) <= 2) pairs.push_back({e_[x][reg], e_[x][reg + 1]});
+        if (run.size() == 2) pairs.push_back(picked(e_[x], run));
       }
       const auto both = pairs.empty() ? std::nullopt : e_.arithmetic.on_pair(op_.code, from_, to_, pairs);
-      for (const Reg x : both ? *both : Regs{one(reg)}) results.push_back(x);
+      for (std::size_t i = 0; i < run.size(); ++i) results[run[i]] = both ? (*both)[i] : one(run[i]);
     }
     return results;
   }

@@ -99,9 +99,9 @@ class Assigner {
   Layout memory_layout(const Op& op) {
     const Value* tile = op.results.empty() ? op.operands[1] : op.result();
     if (tile->type.size() == 1) return proposals_.of(tile);
-    const Layout best = proposals_.for_memory(op);
+    Layout best = proposals_.for_memory(op);
     if (!tile->type.is_tile() || proposals_.is_free(tile)) return best;
-    const Layout given = natural(tile);
+    Layout given = natural(tile);
     const Access access = analyse_access(function_, ranges_, op);
     if (access.axis < 0 || tile->type.size() <= 2L * context_.schedule.threads()) return given;
     // A persistent block has no shared memory to spare, and `stage_stores` has a better way.

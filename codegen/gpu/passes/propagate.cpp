@@ -63,10 +63,10 @@ Proposals::Proposals(const Context& context, ir::Ranges& ranges)
   for (const Op* op : products) spread(op->result(), for_product(*op));
   for (const Op* op : products)
     spread(op->operands[0], a_layout(for_product(*op), op->result()->type.rank(), op->operands[0]->type.element));
-  // The widest elements come first: their 16 bytes are the shortest run, and others can use that well.
+  // The shortest run comes first, since every other access can use it well.
   const auto weight = [&](const Op* op) {
     const Access access = analyse_access(context.function, ranges, *op);
-    return std::tuple{accessed_type(*op).size(), access.axis >= 0, size_of(accessed_type(*op).element), access.width};
+    return std::tuple{accessed_type(*op).size(), access.axis >= 0, -access.width};
   };
   std::ranges::stable_sort(accesses, std::greater{}, weight);
   for (const Op* op : accesses) {
@@ -113,13 +113,12 @@ void Proposals::offer(const Value* x, const std::optional<Layout>& layout) {
 
 void Proposals::spread(const Value* anchor, const Layout& layout) {
   offer(anchor, layout);
-  for (std::size_t next = 0; next < pending_.size(); ++next) {
-    const Value* x = pending_[next];
+  for (; !pending_.empty(); pending_.pop_front()) {
+    const Value* x = pending_.front();
     const Layout own = of(x);
     offer_backwards(x, own);
     for (const Op* user : uses_.of(x)) offer_forwards(*user, x, own);
   }
-  pending_.clear();
 }
 
 void Proposals::offer_carried(const Op& op, std::size_t i, const Layout& layout) {

@@ -2,6 +2,7 @@
 // without moving an element. These are only proposals; `assign_layouts` is right whatever they are.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <vector>
 
@@ -38,7 +39,7 @@ class Proposals {
   bool rows_first_ = false;
   std::vector<int> cost_;
   std::vector<std::optional<Layout>> layouts_;
-  std::vector<const Value*> pending_;
+  std::deque<const Value*> pending_;
 };
 
 /// The operand's layout in which a `permute`, `reshape` or `broadcast` with this result moves nothing, if there is one.

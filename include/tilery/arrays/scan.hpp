@@ -79,6 +79,8 @@ inline constexpr auto short_scan_kernel =
 inline constexpr auto long_scan_kernel =
     named<"scan">([](auto out, auto expression, auto identity, auto combine, Tiling tiling, auto tickets, auto cells) {
       using T = element_t<decltype(identity)>;
+      // Fewer threads leave room for more blocks, whose loads hide one another's waiting.
+      hints({.warps = 4});
       // A block may wait only for one that has started, so tiles go to blocks in the order that they start.
       // The mask shows the compiler that a ticket fits 31 bits.
       const Index ticket = cast<std::int64_t>(atomic_add(tickets, {}, 1)) & 0x7FFF'FFFF;
@@ -89,7 +91,7 @@ inline constexpr auto long_scan_kernel =
       here.column = ticket % blocks(0);
       const auto values = here.template tile_of<T>(expression);
 
-      const int group = std::max(256 / tiling.rows, 8);
+      const int group = std::max(512 / tiling.rows, 8);
       const Board<T> board{cells, expand_dims(band * tiling.rows + iota(tiling.rows), 1)};
       const auto ends_group = here.column % group == group - 1;
       const auto total = reduce_rows(values, combine);

@@ -26,7 +26,7 @@ TILERY_API void scatter(Ref array, const Indices& at, const Operand& value, cons
 template <class T>
 struct ValueOf : Operand {
   template <TileOrNumber X>
-  ValueOf(const X& x) : Operand(x) {
+  ValueOf(X x) : Operand(x) {
     static_assert(!is_tile<X> || type_of<X> == type_of<T>,
                   "tilery: the tile's element type is not the array's, and nothing converts silently; use tl::cast");
   }

@@ -29,7 +29,7 @@ TILERY_API void skip_optimisation(Source where = Source::here());
 /// Writes a line to standard output, with a value for each `{}`; `{{` and `}}` are braces. Tiles broadcast together and
 /// give a line for each element, after its coordinates. Lines may come in any order.
 template <detail::TileOrNumber... Values>
-void print(const detail::Format& format, const Values&... values) {
+void print(const detail::Format& format, Values... values) {
   detail::print(format, {detail::Operand(values)...});
 }
 

@@ -24,7 +24,7 @@ TILERY_API Ref bitcast(Ref tile, ElementType type, Source where);
 #define TILERY_BINARY(name, needs)                                                          \
   template <class A, class B>                                                               \
     requires detail::Operands<A, B>                                                         \
-  auto name(const A& a, const B& b, detail::Source where = detail::Source::here()) {        \
+  auto name(A a, B b, detail::Source where = detail::Source::here()) {                      \
     return detail::apply<detail::Needs::needs, detail::Promoted<A, B>>(#name, where, a, b); \
   }
 
@@ -80,19 +80,19 @@ constexpr std::common_type_t<A, B> cdiv(A a, B b) {
 /// a * b + c, rounded once.
 template <class A, class B, class C>
   requires detail::Operands<A, B, C>
-auto fma(const A& a, const B& b, const C& c, detail::Source where = detail::Source::here()) {
+auto fma(A a, B b, C c, detail::Source where = detail::Source::here()) {
   using Product = std::conditional_t<detail::Operands<A, B>, Tile<detail::Promoted<A, B>>, detail::Promoted<A, B>>;
   return detail::apply<detail::Needs::number, detail::Promoted<Product, C>>("fma", where, a, b, c);
 }
 
 template <class T, detail::TileOrNumber Low, detail::TileOrNumber High>
-auto clamp(const Tile<T>& x, const Low& low, const High& high, detail::Source where = detail::Source::here()) {
+auto clamp(const Tile<T>& x, Low low, High high, detail::Source where = detail::Source::here()) {
   return minimum(maximum(x, low, where), high, where);
 }
 
 /// `a` where the condition holds, and `b` elsewhere. Both are computed.
 template <detail::TileOrNumber A, detail::TileOrNumber B>
-auto where(const detail::Condition& condition, const A& a, const B& b, detail::Source where = detail::Source::here()) {
+auto where(const detail::Condition& condition, A a, B b, detail::Source where = detail::Source::here()) {
   using T = detail::Promoted<A, B>;
   return Tile<T>(detail::where(condition, detail::type_of<T>, a, b, where));
 }
@@ -109,7 +109,7 @@ Tile<bool> isinf(const Tile<T>& x, detail::Source where = detail::Source::here()
 
 /// A float becomes an integer by truncating and saturating, NaN giving 0, and a narrower float by rounding once.
 template <class T, detail::TileOrNumber X>
-Tile<T> cast(const X& x, detail::Source where = detail::Source::here()) {
+Tile<T> cast(X x, detail::Source where = detail::Source::here()) {
   return detail::apply<detail::Needs::anything, T>("cast", where, x);
 }
 

@@ -103,10 +103,12 @@ struct Operand {
   std::int64_t bits = 0;
 };
 
+// Numbers are taken by value throughout, so that a kernel can use a local `constexpr` without capturing it.
+
 /// An integer, or a tile of integers.
 struct Integer : Operand {
   template <TileOrNumber X>
-  Integer(const X& x, Source where = Source::here()) : Operand(x), where(where) {
+  Integer(X x, Source where = Source::here()) : Operand(x), where(where) {
     static_assert(is_integer(type_of<X>), "tilery: an index must be an integer, or a tile of integers; use tl::cast");
   }
 
@@ -116,7 +118,7 @@ struct Integer : Operand {
 /// A `bool`, or a tile of them.
 struct Condition : Operand {
   template <TileOrNumber X>
-  Condition(const X& x) : Operand(x) {
+  Condition(X x) : Operand(x) {
     static_assert(type_of<X> == ElementType::boolean,
                   "tilery: a condition or mask must be bool; compare it, as in x != 0");
   }

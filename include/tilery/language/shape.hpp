@@ -25,7 +25,7 @@ class Shape {
 
   template <class... Extents>
     requires((detail::HostInteger<Extents> || detail::is_tile<Extents>) && ...)
-  Shape(const Extents&... extents) {
+  Shape(Extents... extents) {
     if constexpr ((detail::is_tile<Extents> || ...)) {
       static_assert(detail::never<Extents...>,
                     "tilery: a shape must be known while tracing; pass the size to the kernel as tl::constant(n)");
@@ -58,7 +58,7 @@ class Indices {
   Indices() = default;
 
   template <detail::TileOrNumber... Xs>
-  Indices(const Xs&... indices) : list_{detail::Integer(indices)...} {}
+  Indices(Xs... indices) : list_{detail::Integer(indices)...} {}
 
   /// Appends an index, for code that serves every rank.
   void push_back(const detail::Integer& index) { list_.push_back(index); }

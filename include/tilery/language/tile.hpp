@@ -27,7 +27,7 @@ template <class T, bool tiles_too>
 struct Compared : Operand {
   template <TileOrNumber X>
     requires(tiles_too || !is_tile<X>)
-  Compared(const X& x) : Operand(x), common(checked<Needs::order, Promoted<Tile<T>, X>>()) {}
+  Compared(X x) : Operand(x), common(checked<Needs::order, Promoted<Tile<T>, X>>()) {}
 
   ElementType common;
 };
@@ -36,7 +36,7 @@ struct Compared : Operand {
 
 #define TILERY_BINARY_OPERATOR(symbol, needs)                                                                      \
   template <detail::TileOrNumber B>                                                                                \
-  friend auto operator symbol(Self a, const B& b) {                                                                \
+  friend auto operator symbol(Self a, B b) {                                                                       \
     return detail::apply<detail::Needs::needs, detail::Promoted<Tile, B>>("operator" #symbol, a.where, a.tile, b); \
   }                                                                                                                \
   template <detail::Element A>                                                                                     \
@@ -44,7 +44,7 @@ struct Compared : Operand {
     return detail::apply<detail::Needs::needs, detail::Promoted<A, Tile>>("operator" #symbol, b.where, a, b.tile); \
   }                                                                                                                \
   template <detail::TileOrNumber B>                                                                                \
-  friend Tile& operator symbol## = (Target a, const B& b) {                                                        \
+  friend Tile& operator symbol## = (Target a, B b) {                                                               \
     static_assert(                                                                                                 \
         detail::type_of<detail::Promoted<Tile, B>> == detail::type_of<T>,                                          \
         "tilery: a compound assignment cannot change the tile's type; convert the right side with tl::cast");      \
