@@ -109,7 +109,9 @@ bool has_tensor_cores(ElementType element) {
 bool suits_wgmma(const Op& product, int warps) {
   const ElementType element = product.operands[0]->type.element;
   const Shape& shape = product.result()->type.shape;
-  return has_tensor_cores(element) && element != ElementType::f64 && shape.size() == 2 && warps % 4 == 0 &&
+  // One instruction's sums must fit the registers that a thread has at launch, with a producer's beside it.
+  const bool fits = std::min<std::int64_t>(shape.back(), 256) / 2 + 32 <= 65536 / (warp_size * warps + 128) / 8 * 8;
+  return fits && has_tensor_cores(element) && element != ElementType::f64 && shape.size() == 2 && warps % 4 == 0 &&
          shape[0] % (16L * warps) == 0;
 }
 

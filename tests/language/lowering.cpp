@@ -100,6 +100,15 @@ TEST(Lowering, APlainProductTakesEachTargetsBestPath) {
   EXPECT_TRUE(contains(on("sm_90a", 63).remarks(), {"not loaded ahead, because its rows are not aligned to 4 bytes"}));
 }
 
+TEST(Lowering, AProductTooWideForItsThreadsRegistersAvoidsWgmma) {
+  const auto kernel = [](auto a, auto c) {
+    tl::store(c, {0, 0},
+              tl::mma(tl::load(a, {0, 0}, {192, 16}), tl::load(a, {0, 0}, {16, 256}), tl::zeros<float>({192, 256})));
+  };
+  EXPECT_TRUE(
+      contains(compiled("sm_90a", kernel, matrix<tl::f16>(), matrix<float>()).remarks(), {"12 warps", "by mma.sync"}));
+}
+
 TEST(Lowering, GatheredOperandsAreCopiedAhead) {
   const auto kernel = [](auto rows, auto a, auto b, auto c) {
     const auto i = tl::load(rows, {tl::block(0), 0}, {64, 1});
