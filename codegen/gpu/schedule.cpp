@@ -99,15 +99,15 @@ Schedule choose_schedule(Context& context) {
 
   const ir::Hints& hints = context.function.hints;
   Schedule schedule;
-  constexpr std::int64_t block_elements = 16384;
   if (context.target.has_clusters() && !multiplies) {
-    const int needed = elements <= 2 * block_elements ? 1
-                                                      : std::max(parts(elements, block_elements, 1, 8),
-                                                                 parts(elements, 2 * block_elements, 1, 16));
+    // Many small blocks hide one another's exchanges better than a few large ones. Only Hopper is known to allow 16.
+    const int needed = elements <= 32768 ? 1 : parts(elements, 8192, 1, context.target.capability == 90 ? 16 : 8);
     schedule.spread = hints.cluster != 0 ? hints.cluster : needed;
   }
   schedule.warps = accumulators.empty() ? warps_for_tiles(elements / schedule.spread)
                                         : warps_for_products(accumulators, context.target);
+  if (schedule.spread > 1)
+    schedule.warps = std::min(schedule.warps, parts(elements / schedule.spread, 32 * 64L, 4, 16));
   if (hints.warps != 0) schedule.warps = hints.warps;
   choose_pipeline(context, schedule);
   return schedule;

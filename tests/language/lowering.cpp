@@ -125,7 +125,7 @@ TEST(Lowering, GatheredOperandsAreCopiedAhead) {
 
 TEST(Lowering, AHugeTileIsSpreadOrChunked) {
   const tl::CompiledKernel spread = compiled("sm_90a", softmax, matrix<float>(), matrix<float>());
-  EXPECT_EQ(spread.resources().cluster, 8);
+  EXPECT_EQ(spread.resources().cluster, 16);
   EXPECT_TRUE(contains(spread.ptx(), {"st.async"}));
   EXPECT_TRUE(contains(compiled("sm_80", softmax, matrix<float>(), matrix<float>()).remarks(), {"made in chunks"}));
 }

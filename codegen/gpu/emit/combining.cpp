@@ -19,8 +19,7 @@ class Combiner {
   void reduce() {
     const Share result = e_.share(op_.result());
     for (const std::vector<int>& line : lines()) {
-      Tuple total = reduce_in_pairs(line).value_or(Tuple{});
-      if (total.empty()) total = reduce_registers(line, 0, line.size());
+      Tuple total = reduce_registers(line, 0, line.size());
       Reg origin = share_.origin(axis_);
       for (const std::size_t i : share_.layout.along(axis_)) {
         if (i >= lane_digits) continue;
@@ -108,33 +107,6 @@ class Combiner {
   Tuple from_neighbour(Tuple values, std::size_t lane_digit) {
     for (Reg& x : values) x = e_.shuffle(x, "bfly", e_.code.i32(1 << lane_digit));
     return values;
-  }
-
-  // Widening keeps the order of values, so an extreme of 16-bit floats can be found first, two at a time.
-  std::optional<Tuple> reduce_in_pairs(const std::vector<int>& line) {
-    const Region& region = op_.regions[0];
-    if (region.ops.size() != 1 || region.yields != region.ops[0]->results ||
-        region.ops[0]->operands != region.arguments)
-      return std::nullopt;
-    const Opcode code = region.ops[0]->code;
-    const Op* cast = op_.operands[0]->producer(Opcode::cast);
-    const Value* narrow = cast != nullptr ? cast->operands[0] : op_.operands[0];
-    const ElementType from = narrow->type.element;
-    const bool orders = code == Opcode::minimum || code == Opcode::maximum;
-    const bool widens = (from == ElementType::f16 || from == ElementType::bf16) &&
-                        (cast == nullptr || share_.type.element == ElementType::f32);
-    if (!orders || !widens || line.size() < 4 || share_.registers.run(axis_) < 2) return std::nullopt;
-
-    const auto pair_at = [&](std::size_t i) { return Regs{e_[narrow][line[i]], e_[narrow][line[i + 1]]}; };
-    Regs best = pair_at(0);
-    for (std::size_t i = 2; i < line.size(); i += 2) {
-      const Reg both = e_.code.pack(e_.arithmetic.on_pair(code, from, from, {best, pair_at(i)}).value_or(best))[0];
-      const Reg kept = select(share_.holds(axis_, share_.registers.offsets(axis_)[i]), both, e_.code.pack(best)[0]);
-      best = e_.code.unpack({kept}, best[0], 2);
-    }
-    const auto widened = [&](Reg x) { return Tuple{e_.arithmetic(Opcode::cast, from, share_.type.element, {x})}; };
-    const Tuple low = widened(best[0]);
-    return combine(low, widened(best[1]));
   }
 
   Tuple reduce_registers(const std::vector<int>& line, std::size_t begin, std::size_t end) {

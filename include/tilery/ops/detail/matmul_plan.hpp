@@ -36,12 +36,11 @@ inline std::vector<MatmulPlan> plan_matmul(std::int64_t batch, std::int64_t m, s
     int k_bytes;
     double rate;
   };
-  constexpr std::array<Candidate, 10> candidates = {{
+  constexpr std::array<Candidate, 9> candidates = {{
       {128, 256, 128, 1.0},
       {128, 192, 128, 0.95},
       {128, 128, 128, 0.87},
       {192, 96, 128, 0.8},
-      {128, 64, 128, 0.6},
       {64, 128, 128, 0.55},
       {64, 64, 256, 0.35},
       {32, 64, 512, 0.2},
