@@ -29,6 +29,7 @@ Function Function::clone() const {
   copy.launch_facts = launch_facts;
   copy.hints = hints;
   copy.files = files;
+  copy.routines = routines;
   Substitution renamed;
   renamed.add(body.arguments, copy.body.arguments);
   Builder builder(copy, copy.body);

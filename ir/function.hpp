@@ -88,6 +88,18 @@ struct Hints {
   bool unoptimised = false;
 };
 
+/// A function of the user's that only a GPU can run.
+struct Routine {
+  /// What `ptx` must define. Each parameter, and the result, holds an element's bits in a `.b32`, or in a `.b64`.
+  static constexpr std::string_view entry = "tilery_entry";
+
+  std::string name;
+  /// A whole module.
+  std::string ptx;
+
+  bool operator==(const Routine&) const = default;
+};
+
 class Function {
  public:
   Function() = default;
@@ -101,6 +113,7 @@ class Function {
   detail::LaunchFacts launch_facts;
   Hints hints;
   std::vector<std::string> files;
+  std::vector<Routine> routines;
   Region body;
 
   [[nodiscard]] Function clone() const;

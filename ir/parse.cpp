@@ -18,6 +18,7 @@ class Parser {
   explicit Parser(std::string_view text) : in_(text) {}
 
   Function run() {
+    for (in_.skip_lines(); in_.accept("routine"); in_.skip_lines()) routine();
     for (in_.skip_lines(); in_.accept("layout"); in_.skip_lines()) layout();
     const std::size_t start = in_.position();
     in_.expect("kernel");
@@ -54,6 +55,12 @@ class Parser {
   T assigned(std::int64_t least, std::int64_t most) {
     in_.expect('=');
     return static_cast<T>(in_.integer(least, most));
+  }
+
+  void routine() {
+    Routine& routine = function_.routines.emplace_back(Routine{.name = in_.string()});
+    in_.expect('=');
+    routine.ptx = in_.string();
   }
 
   void layout() {

@@ -87,6 +87,8 @@ class Printer {
  private:
   [[nodiscard]] std::string preamble() const {
     std::string text;
+    for (const Routine& routine : function_.routines)
+      text += fmt::format("routine {} = {}\n", in_quotes(routine.name), in_quotes(routine.ptx));
     for (std::size_t i = 0; i < layouts_.size(); ++i) {
       text += fmt::format("layout #{} = [{}]\n", i, joined(layouts_[i].digits, [](Digit d) { return spelled(d); }));
     }

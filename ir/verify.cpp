@@ -74,6 +74,11 @@ class OpChecker {
   void axis_below(int rank) const { require(op_.axis() >= 0 && op_.axis() < rank, "has an axis out of range"); }
 
   void elementwise() const {
+    if (op_.code == Opcode::call) {
+      require(op_.attributes[0] >= 0 && op_.attributes[0] < std::ssize(function_.routines), "has no such routine");
+      for (const Value* x : op_.operands) expect(x->type, out().with(x->type.element));
+      return;
+    }
     if (op_.code == Opcode::cast || op_.code == Opcode::bitcast) {
       require(op_.code == Opcode::cast || bits_of(in(0).element) == bits_of(out().element), "cannot change the size");
       return expect(out(), in(0).with(out().element));

@@ -17,9 +17,9 @@ auto fields_of(T& value) {
     return std::tie(code, plan, remarks);
   } else if constexpr (std::is_same_v<Plain, runtime::LaunchPlan>) {
     auto& [entry, assumed, assumed_of_launch, checks, uses_seed, workspace_bytes, threads, shared_bytes, cluster, grid,
-           starts_early, tensor_maps] = value;
+           starts_early, tensor_maps, cuda_block] = value;
     return std::tie(entry, assumed, assumed_of_launch, checks, uses_seed, workspace_bytes, threads, shared_bytes,
-                    cluster, grid, starts_early, tensor_maps);
+                    cluster, grid, starts_early, tensor_maps, cuda_block);
   } else if constexpr (std::is_same_v<Plain, runtime::TensorMapPlan>) {
     auto& [parameter, axes, box, swizzle_bytes] = value;
     return std::tie(parameter, axes, box, swizzle_bytes);

@@ -19,7 +19,9 @@ bool has_effect(const ir::Op& op) {
 
 class Namer {
  public:
-  explicit Namer(const ir::Function& function) : function_(function), names_(function.value_count()) {}
+  explicit Namer(const ir::Function& function) : function_(function), names_(function.value_count()) {
+    for (const ir::Routine& routine : function.routines) routines_.push_back(blake3(routine.ptx));
+  }
 
   Digest name_function() {
     const auto [warps, stages, cluster, fast_math, unoptimised] = function_.hints;
@@ -86,7 +88,11 @@ class Namer {
   Digest name_op(const ir::Op& op, const Digest& effects, int depth) {
     const Order order = order_of_carried(op);
     Hasher hasher;
-    hasher.add(op.name(), op.attributes, op.text);
+    if (op.code == ir::Opcode::call) {
+      hasher.add(op.name(), routines_[op.attributes[0]]);
+    } else {
+      hasher.add(op.name(), op.attributes, op.text);
+    }
     if (!op.is(ir::trait::pure)) hasher.add(effects);
     if (op.code == ir::Opcode::check) hasher.add(function_.describe(op.location));
     add_values(hasher, reordered(op.operands, order));
@@ -106,6 +112,7 @@ class Namer {
 
   const ir::Function& function_;
   std::vector<Digest> names_;
+  std::vector<Digest> routines_;
 };
 
 }  // namespace

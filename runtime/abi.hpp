@@ -1,4 +1,5 @@
-// How generated code receives a launch. The compiler reads these layouts and the runtime writes them.
+// How generated code receives a launch. The compiler reads these layouts and the runtime writes them. Exported
+// kernels rely on them, so a change needs a new version of kernel_file_format.hpp.
 #pragma once
 
 #include <array>

@@ -1,4 +1,5 @@
-// What the compiler tells the runtime about one specialisation: plain data, with no trace of the IR.
+// What the compiler tells the runtime about one specialisation: plain data, with no trace of the IR. Files of exported
+// kernels hold it, so a change to its members or their meanings needs a new version of kernel_file_format.hpp.
 #pragma once
 
 #include <cstddef>
@@ -56,6 +57,9 @@ struct LaunchPlan {
   /// The code waits for the stream's previous kernel itself, so it may be launched as a programmatic dependent.
   bool starts_early = false;
   std::vector<TensorMapPlan> tensor_maps;
+  /// Empty but for a kernel in CUDA C++: its block's three extents. Such a kernel takes each scalar, and each array's
+  /// address, as a parameter of its own, and gets the user's grid as it is.
+  std::vector<int> cuda_block;
 };
 
 }  // namespace tilery::runtime

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <tilery/error.hpp>
+
 #include "codegen/cpu/emit.hpp"
 #include "codegen/llvm/module.hpp"
 #include "ir/passes.hpp"
@@ -20,9 +22,20 @@ void keep_useful_facts(ir::Function& function) {
   function.launch_facts.small = false;
 }
 
+void refuse_routines(const ir::Function& function) {
+  ir::walk(function.body, [&](const ir::Op& op) {
+    if (op.code != ir::Opcode::call) return;
+    throw Error(
+        fmt::format("{}: \"{}\" is CUDA C++, which the CPU cannot run; launch the kernel on a GPU, or write the "
+                    "function with tiles",
+                    function.describe(op.location), function.routines[op.attributes[0]].name));
+  });
+}
+
 }  // namespace
 
 Artifact compile(ir::Function function, const Observer& observer) {
+  refuse_routines(function);
   keep_useful_facts(function);
   ir::optimise(function, observer.after_pass);
 

@@ -11,6 +11,7 @@
 #include "codegen/gpu/passes/passes.hpp"
 #include "codegen/gpu/pressure.hpp"
 #include "codegen/gpu/review.hpp"
+#include "codegen/gpu/routines.hpp"
 #include "codegen/gpu/workarounds.hpp"
 #include "ir/passes.hpp"
 #include "ir/text.hpp"
@@ -114,7 +115,8 @@ Artifact compile(ir::Function function, const Target& target, const Observer& ob
   runtime::LaunchPlan plan = emit(context, module);
   module.optimise(llvm_pipeline);
   if (observer.llvm_ir) observer.llvm_ir(module.text());
-  return {avoid_assembler_faults(module.emit()), std::move(plan), std::move(context.remarks)};
+  const std::string ptx = splice_routines(module.emit(), context.function.routines);
+  return {avoid_assembler_faults(ptx), std::move(plan), std::move(context.remarks)};
 }
 
 }  // namespace tilery::codegen::gpu

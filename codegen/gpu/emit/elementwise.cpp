@@ -1,7 +1,10 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 
 #include "codegen/gpu/emit/emitter.hpp"
+#include "codegen/gpu/routines.hpp"
 
 namespace tilery::codegen::gpu {
 namespace {
@@ -173,6 +176,28 @@ Regs scaled(Emitter& e, const Op& op) {
   return e.code.branch(any, [&] { return Lowering(e, op).run(); }, [&] { return e[op.operands[0]]; });
 }
 
+Regs called(Emitter& e, const Op& op) {
+  const auto word_bits = [](const Value* x) { return std::max(32, ir::bits_of(x->type.element)); };
+  std::string text = "{\n";
+  std::string parameters;
+  for (std::size_t i = 0; i < op.operands.size(); ++i) {
+    text += fmt::format("\t.param .b{1} in{0};\n\tst.param.b{1} [in{0}], ?;\n", i, word_bits(op.operands[i]));
+    parameters += fmt::format("{}in{}", i > 0 ? ", " : "", i);
+  }
+  text += fmt::format("\t.param .b{0} out;\n\tcall (out), {1}, ({2});\n\tld.param.b{0} #, [out];\n\t}}",
+                      word_bits(op.result()), routine_symbol(op.attributes[0]), parameters);
+
+  const Ptx form{.results = {e.code.integer(word_bits(op.result()), 0)}, .pure = true};
+  Regs results;
+  for (int reg = 0; reg < e.share(op.result()).count(); ++reg) {
+    std::vector<Ptx::Argument> words;
+    words.reserve(op.operands.size());
+    for (const Value* x : op.operands) words.emplace_back(e[x][reg].as_integer().resized(word_bits(x)));
+    results.push_back(e.code.unpack(e.code.ptx(form, text, words), e.arithmetic.zero(op.result()->type.element), 1)[0]);
+  }
+  return results;
+}
+
 Regs results_of(Emitter& e, const Op& op) {
   const ElementType type = op.result()->type.element;
   if (op.code == Opcode::constant)
@@ -186,6 +211,7 @@ Regs results_of(Emitter& e, const Op& op) {
     }
     return positions;
   }
+  if (op.code == Opcode::call) return called(e, op);
   if (op.code == Opcode::scale) return scaled(e, op);
   if (op.code == Opcode::div && type == f32 && !e.context.function.hints.fast_math) {
     const Regs divisors = distinct(e[op.operands[1]]);
