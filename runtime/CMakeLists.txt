@@ -3,7 +3,7 @@ tilery_component(runtime
           memory.cpp stream.cpp support.cpp thread_state.cpp tiling.cpp variant.cpp views.cpp
           cpu/backend.cpp cpu/thread_pool.cpp
           cuda/driver.cpp cuda/executable.cpp cuda/gpu.cpp cuda/graph.cpp cuda/memory.cpp cuda/module.cpp
-          cuda/plumbing.cpp cuda/tensor_maps.cpp
+          cuda/plumbing.cpp cuda/pointers.cpp cuda/tensor_maps.cpp
   USES Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(tilery_runtime SYSTEM PUBLIC ${TILERY_HANA_INCLUDE_DIR})
 # The argument buffer is written as words and read as a LaunchHeader.

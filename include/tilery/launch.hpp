@@ -62,13 +62,13 @@ auto compile(const Target* target, F body, Arguments&... arguments) {
 
 template <std::size_t N>
 struct KernelName {
-  constexpr KernelName(const char (&literal)[N]) { std::copy_n(literal, N, text.begin()); }  // NOLINT(*-c-arrays)
-  std::array<char, N> text{};
+  constexpr KernelName(const char (&literal)[N]) { std::copy_n(literal, N, text); }  // NOLINT(*-c-arrays)
+  char text[N]{};  // NOLINT(*-c-arrays): nvcc cannot spell a std::array in a template argument
 };
 
 template <KernelName Name, class F>
 struct Named : F {
-  static constexpr const char* tilery_name = Name.text.data();
+  static constexpr const char* tilery_name = Name.text;
 };
 
 }  // namespace detail

@@ -33,6 +33,7 @@ enum class FunctionAttribute : int {
   non_portable_cluster_size_allowed = 14,
 };
 
+enum class PointerAttribute : int { memory_type = 2, is_managed = 8, device_ordinal = 9 };
 enum class JitOption : int { error_log_buffer = 5, error_log_buffer_size_bytes = 6 };
 enum class CaptureMode : int { relaxed = 2 };
 enum class CaptureStatus : int { none = 0 };
@@ -40,6 +41,7 @@ enum class MemAdvice : int { set_read_mostly = 1, set_preferred_location = 3, se
 
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned stream_set_capture_dependencies = 1;
+inline constexpr unsigned memory_type_device = 2;
 inline constexpr unsigned mem_attach_global = 1;
 inline constexpr unsigned memhostalloc_portable_and_devicemap = 3;
 inline constexpr int mempool_attr_release_threshold = 4;
@@ -118,6 +120,7 @@ struct alignas(64) TensorMap {
   X(cuMemFreeAsync, void*, Handle)                                                                            \
   X(cuMemPrefetchAsync_v2, const void*, std::size_t, MemLocation, unsigned, Handle)                           \
   X(cuMemAdvise_v2, const void*, std::size_t, MemAdvice, MemLocation)                                         \
+  X(cuPointerGetAttributes, unsigned, const PointerAttribute*, void**, const void*)                           \
   X(cuMemcpyAsync, void*, const void*, std::size_t, Handle)                                                   \
   X(cuMemsetD8Async, void*, unsigned char, std::size_t, Handle)                                               \
   X(cuMemsetD16Async, void*, unsigned short, std::size_t, Handle)                                             \

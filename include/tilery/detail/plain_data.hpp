@@ -53,7 +53,7 @@ void write_words(const T& value, std::uint64_t* words) {
     alignas(T) alignas(8) std::array<unsigned char, 8 * words_of<T>> bytes{};
     std::memcpy(bytes.data(), static_cast<const void*>(&value), sizeof(T));
     if constexpr (std::is_class_v<T> && __is_trivially_copyable(T) && !std::has_unique_object_representations_v<T>) {
-#if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
+#if defined(__GNUC__) && !defined(__clang__)
       __builtin_clear_padding(reinterpret_cast<T*>(bytes.data()));
 #else
       if constexpr (HoldsNoAddress<T> && can_tell_padding) {

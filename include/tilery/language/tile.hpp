@@ -32,6 +32,11 @@ struct Compared : Operand {
   ElementType common;
 };
 
+/// nvcc garbles a braced list of operands that depend on a template's parameters.
+inline Ref compare(const char* name, ElementType common, const Operand& a, const Operand& b, Source where) {
+  return elementwise(name, common, {a, b}, where);
+}
+
 }  // namespace detail
 
 #define TILERY_BINARY_OPERATOR(symbol, needs)                                                                      \
@@ -51,12 +56,12 @@ struct Compared : Operand {
     return a.tile = detail::apply<detail::Needs::needs, T>("operator" #symbol, a.where, a.tile, b);                \
   }
 
-#define TILERY_COMPARISON(symbol)                                                         \
-  friend Mask operator symbol(Self a, const detail::Compared<T, true>& b) {               \
-    return Mask(detail::elementwise("operator" #symbol, b.common, {a.tile, b}, a.where)); \
-  }                                                                                       \
-  friend Mask operator symbol(const detail::Compared<T, false>& a, Self b) {              \
-    return Mask(detail::elementwise("operator" #symbol, a.common, {a, b.tile}, b.where)); \
+#define TILERY_COMPARISON(symbol)                                                   \
+  friend Mask operator symbol(Self a, const detail::Compared<T, true>& b) {         \
+    return Mask(detail::compare("operator" #symbol, b.common, a.tile, b, a.where)); \
+  }                                                                                 \
+  friend Mask operator symbol(const detail::Compared<T, false>& a, Self b) {        \
+    return Mask(detail::compare("operator" #symbol, a.common, a, b.tile, b.where)); \
   }
 
 // With only one tile, an operand that converts would tie with the built-in operator, which sees `operator bool`.
