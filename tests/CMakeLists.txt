@@ -63,3 +63,7 @@ endforeach()
 add_test(NAME package
          COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DCOMPILER=${CMAKE_CXX_COMPILER} -DNM=${CMAKE_NM}
                  -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/interop/CMakeLists.txt)
+  add_subdirectory(interop)
+endif()
