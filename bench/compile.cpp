@@ -43,6 +43,14 @@ Times cold(Body body, Arguments&&... arguments) {
   return {ours + loading, loading};
 }
 
+/// With the rough exponential and division that Triton uses unasked.
+constexpr auto approximately(auto body) {
+  return [body](auto... arguments) {
+    tl::hints({.fast_math = true});
+    body(arguments...);
+  };
+}
+
 /// What a process does in order to be measured.
 Times play(const std::string& scene) {
   tl::Tensor<float, 2> x({4096, 4096});
@@ -55,9 +63,13 @@ Times play(const std::string& scene) {
 
   const Times first = cold(kernels::scale, row, tl::constant(0.5F));
   if (scene == "add") return cold(kernels::add, row, x[1], x[2]);
-  if (scene == "softmax") return cold(kernels::softmax, x.slice(0, 0, 2048), x.slice(0, 2048, 4096));
+  const auto top = x.slice(0, 0, 2048);
+  const auto bottom = x.slice(0, 2048, 4096);
+  if (scene == "softmax") return cold(kernels::softmax, top, bottom);
+  if (scene == "softmax_fast_math") return cold(approximately(kernels::softmax), top, bottom);
   if (scene == "matmul") return cold(kernels::matmul, a, a, b);
   if (scene == "attention") return cold(kernels::attention, a, a, a, b, 0.1F);
+  if (scene == "attention_fast_math") return cold(approximately(kernels::attention), a, a, a, b, 0.1F);
   if (scene == "each_of_100") return {seconds_of([&] { launch_many(100); }) / 100};
   if (scene == "precompile_1000") return {seconds_of([&] { tl::precompile([&] { launch_many(1000); }); })};
   return first;
@@ -101,7 +113,9 @@ int main(int argc, char** argv) {
     return std::fwrite(&times, sizeof times, 1, stdout) == 1 ? 0 : 1;
   }
   benchmark::Initialize(&argc, argv);
-  for (const char* scene : {"first_kernel", "add", "softmax", "matmul", "attention"}) measure(scene, false, 3);
+  for (const char* scene :
+       {"first_kernel", "add", "softmax", "softmax_fast_math", "matmul", "attention", "attention_fast_math"})
+    measure(scene, false, 3);
   measure("precompile_1000", false, 1);
   measure("each_of_100", true, 1);
   benchmark::RunSpecifiedBenchmarks();

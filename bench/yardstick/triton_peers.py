@@ -93,8 +93,30 @@ def _layernorm(x, w, b, out, n, B: tl.constexpr):
     tl.store(out + row + j, y * tl.load(w + j, j < n) + tl.load(b + j, j < n), j < n)
 
 
+@_tuned(["n"], "B", [(4096, 8, 1), (8192, 16, 1), (16384, 32, 1)])
+@triton.jit
+def _layernorm_wide(x, w, b, out, n, B: tl.constexpr):
+    row = tl.program_id(0) * n
+    sums, squares = tl.zeros((B,), tl.float32), tl.zeros((B,), tl.float32)
+    for start in range(0, n, B):
+        j = start + tl.arange(0, B)
+        v = tl.load(x + row + j, j < n, 0).to(tl.float32)
+        sums += v
+        squares += v * v
+    mean = tl.sum(sums) / n
+    scale = tl.rsqrt(tl.sum(squares) / n - mean * mean + 1e-5)
+    for start in range(0, n, B):
+        j = start + tl.arange(0, B)
+        y = (tl.load(x + row + j, j < n).to(tl.float32) - mean) * scale
+        tl.store(out + row + j, y * tl.load(w + j, j < n) + tl.load(b + j, j < n), j < n)
+
+
 def layernorm(x: Tensor, w: Tensor, b: Tensor, out: Tensor) -> None:
-    _layernorm[(x.shape[0],)](x, w, b, out, x.shape[1], triton.next_power_of_2(x.shape[1]))
+    m, n = x.shape
+    if n <= 32768:
+        _layernorm[(m,)](x, w, b, out, n, triton.next_power_of_2(n))
+    else:
+        _layernorm_wide[(m,)](x, w, b, out, n)
 
 
 @triton.jit

@@ -266,7 +266,8 @@ TEST(Tile, ACopyIsAnIndependentValue) {
 // Many quotients with one divisor take a shorter way on a GPU, which must round just as division does.
 TEST(Floats, DivideByABroadcastValueExactly) {
   constexpr int width = 1024;
-  const std::vector<float> divisors = {3, -7.3F, 1.9999999F, 1e-30F, 3e38F, 1e-42F, 2, 0, -0.0F, INFINITY, NAN};
+  std::vector<float> divisors = {3, -7.3F, 1.9999999F, 1e-30F, 3e38F, 1e-42F, 2, 6, -14, 0, -0.0F, INFINITY, NAN};
+  for (std::uint32_t i = 1; i < 40; ++i) divisors.push_back(std::bit_cast<float>(0x4000'0000 - (i * i * i * i)));
   std::vector<float> x;
   for (const bool extreme : {false, true}) {
     for (std::uint32_t i = 0; i < width; ++i) {
@@ -274,7 +275,9 @@ TEST(Floats, DivideByABroadcastValueExactly) {
       x.push_back(std::bit_cast<float>(extreme ? bits : (bits & 0x83FF'FFFF) | 0x3C00'0000));
     }
   }
-  std::ranges::copy(std::array{0.0F, -0.0F, INFINITY, 0x3p-149F}, x.begin() + width);
+  std::ranges::copy(std::array{0.0F, -0.0F, INFINITY}, x.begin() + width);
+  // Divided by 2, 6 or 14, some of these fall halfway between two subnormals.
+  for (int i = 3; i < 200; ++i) x[width + i] = static_cast<float>(i) * 0x1p-149F;
   tl::Tensor<float, 2> out({divisors.size(), x.size()});
   const auto kernel = [](auto dividends, auto by, auto quotients) {
     tl::hints({.warps = 2});

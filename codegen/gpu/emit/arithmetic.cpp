@@ -44,7 +44,7 @@ std::optional<Reg> Arithmetic::approximate(Opcode code, const Regs& x) {
     case Opcode::sin: return unit("sin", x[0]);
     case Opcode::cos: return unit("cos", x[0]);
     case Opcode::tanh: return instruction(x[0], "tanh.approx.f32 #, ?;", {x[0]});
-    case Opcode::div: return times(x[0], unit("rcp", x[1]));
+    case Opcode::div: return times(x[0], rough_reciprocal(x[1]));
     default: return std::nullopt;
   }
 }

@@ -16,6 +16,8 @@ class Arithmetic final : public Elementwise {
   Reg operator()(Opcode code, ElementType from, ElementType to, const Regs& operands);
   Reg operator()(Opcode code, ElementType type, const Regs& operands) { return (*this)(code, type, type, operands); }
 
+  /// The hardware's estimate: within a unit in the last place for `float`, and about 20 bits for `double`.
+  Reg rough_reciprocal(Reg x) { return instruction(x, "rcp.approx.ftz.f? #, ?;", {std::int64_t{x.bits()}, x}); }
   /// Two elements by one instruction, where there is one. Each operand is a pair.
   std::optional<Regs> on_pair(Opcode code, ElementType from, ElementType to, const std::vector<Regs>& operands);
 

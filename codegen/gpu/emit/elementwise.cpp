@@ -107,67 +107,6 @@ class Lowering {
   std::map<std::vector<llvm::Value*>, Reg> done_;
 };
 
-// Whether every magnitude is within 2^-exponent and 2^exponent. A NaN passes, and is then carried along.
-Reg is_moderate(Emitter& e, const Regs& values, int exponent) {
-  Arithmetic& math = e.arithmetic;
-  Reg least = e.code.f32(1);
-  Reg most = least;
-  for (const Reg x : values) {
-    const Reg magnitude = math(Opcode::abs, f32, {x});
-    least = math(Opcode::fmin, f32, {least, magnitude});
-    most = math(Opcode::fmax, f32, {most, magnitude});
-  }
-  const auto bound = static_cast<float>(std::int64_t{1} << exponent);
-  return math(Opcode::le, f32, ElementType::boolean, {e.code.f32(1 / bound), least}) &
-         math(Opcode::le, f32, ElementType::boolean, {most, e.code.f32(bound)});
-}
-
-// The same for values that are not negative, whose bits order as they do. That takes half the instructions.
-Reg is_moderate_and_positive(Emitter& e, const Regs& values, int exponent) {
-  const std::int64_t least = std::int64_t{127 - exponent} << 23;
-  Reg furthest = e.code.i32(0);
-  for (const Reg x : values)
-    furthest = e.arithmetic(Opcode::maximum, ElementType::u32, {x.as_integer() + -least, furthest});
-  return less_unsigned(furthest, e.code.i32(std::int64_t{2} * exponent << 23));
-}
-
-// Many quotients with one divisor share its reciprocal. One correction by the exact remainder then gives the correctly
-// rounded quotient (Brisebarre, Muller and Raina, 2004), as long as no step can overflow or underflow. Where one
-// might, the same is done in `double`.
-Regs shared_division(Emitter& e, const Op& op, const Regs& divisors) {
-  Arithmetic& math = e.arithmetic;
-  const Regs& x = e[op.operands[0]];
-  const Regs& y = e[op.operands[1]];
-  const auto in_type = [&](ElementType type) {
-    const auto widened = [&](Reg value) { return math(Opcode::cast, f32, type, {value}); };
-    std::map<llvm::Value*, Reg> reciprocals;
-    for (const Reg divisor : divisors)
-      reciprocals[divisor.value] = math(Opcode::div, type, {widened(e.code.f32(1)), widened(divisor)});
-    Regs quotients;
-    for (std::size_t i = 0; i < x.size(); ++i) {
-      const Reg reciprocal = reciprocals[y[i].value];
-      const Reg dividend = widened(x[i]);
-      const Reg rough = math(Opcode::mul, type, {dividend, reciprocal});
-      const Reg rest = math(Opcode::fma, type, {math(Opcode::neg, type, {widened(y[i])}), rough, dividend});
-      Reg quotient = math(Opcode::fma, type, {rest, reciprocal, rough});
-      // Zeros and infinities are right as they are.
-      if (type != f32)
-        quotient =
-            select(math(Opcode::lt, type, ElementType::boolean, {math.zero(type), math(Opcode::abs, type, {rest})}),
-                   quotient, rough);
-      quotients.push_back(math(Opcode::cast, type, f32, {quotient}));
-    }
-    return quotients;
-  };
-  const Op* source = op.operands[0]->producer();
-  const bool positive =
-      source != nullptr && (source->code == Opcode::exp || source->code == Opcode::exp2 || source->code == Opcode::abs);
-  const Reg safe = is_moderate(e, divisors, 40);
-  return e.code.branch(
-      safe & (positive ? is_moderate_and_positive : is_moderate)(e, x, 60), [&] { return in_type(f32); },
-      [&] { return in_type(ElementType::f64); });
-}
-
 Regs scaled(Emitter& e, const Op& op) {
   Reg changes = e.code.flag(false);
   for (const Reg factor : distinct(e[op.operands[1]]))
@@ -215,7 +154,7 @@ Regs results_of(Emitter& e, const Op& op) {
   if (op.code == Opcode::scale) return scaled(e, op);
   if (op.code == Opcode::div && type == f32 && !e.context.function.hints.fast_math) {
     const Regs divisors = distinct(e[op.operands[1]]);
-    if (distinct(e[op.operands[0]]).size() >= 8 * divisors.size()) return shared_division(e, op, divisors);
+    if (distinct(e[op.operands[0]]).size() >= 8 * divisors.size()) return divide_by_few(e, op, divisors);
   }
   return Lowering(e, op).run();
 }

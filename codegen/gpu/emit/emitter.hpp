@@ -112,6 +112,9 @@ void emit_product(Emitter& e, const Op& op);
 void emit_ring(Emitter& e, const Op& op);
 void emit_tma(Emitter& e, const Op& op);
 
+/// The quotients of a `float` division whose right operand holds only these few distinct registers.
+Regs divide_by_few(Emitter& e, const Op& op, const Regs& divisors);
+
 /// How a block with a producer divides its threads and registers. All zero registers means that it does not.
 struct Roles {
   explicit Roles(const Schedule& schedule);
