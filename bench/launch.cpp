@@ -25,8 +25,8 @@ void* find_in_driver(const char* name) {
 /// Calls the driver's function `Name`, which is looked up once.
 template <tl::detail::KernelName Name, class... Arguments>
 void raw(Arguments... arguments) {
-  static const auto function = reinterpret_cast<int (*)(Arguments...)>(find_in_driver(Name.text.data()));
-  if (function(arguments...) != 0) throw std::runtime_error(std::string(Name.text.data()) + " failed");
+  static const auto function = reinterpret_cast<int (*)(Arguments...)>(find_in_driver(Name.text));
+  if (function(arguments...) != 0) throw std::runtime_error(std::string(Name.text) + " failed");
 }
 
 void* capture_by_hand(void* stream, const std::function<void()>& body) {
