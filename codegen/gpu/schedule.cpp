@@ -17,9 +17,10 @@ int parts(std::int64_t total, std::int64_t each, int least, int most) {
 }
 
 // Small tiles get a few elements for each thread, to keep many loads in flight; large ones get more, up to what the
-// registers hold.
-int warps_for_tiles(std::int64_t elements) {
-  return std::max({parts(elements, 32 * 8L, 1, 4), parts(elements, 32 * 48L, 1, 8), parts(elements, 32 * 64L, 1, 16)});
+// registers hold. A thread gains nothing by loading more than 96 bytes at once, and its longer code compiles slower.
+int warps_for_tiles(std::int64_t elements, std::int64_t loaded_bytes) {
+  return std::max({parts(elements, 32 * 8L, 1, 4), parts(elements, 32 * 48L, 1, 8), parts(loaded_bytes, 32 * 96L, 1, 8),
+                   parts(elements, 32 * 64L, 1, 16)});
 }
 
 int warps_for_products(const std::vector<Shape>& accumulators, const Target& target) {
@@ -88,10 +89,12 @@ void Context::remark(const Op& op, const std::string& text) {
 
 Schedule choose_schedule(Context& context) {
   std::int64_t elements = 1;
+  std::int64_t loaded_bytes = 1;
   bool multiplies = false;
   std::vector<Shape> accumulators;
   ir::walk(context.function.body, [&](const Op& op) {
     for (const Value* result : op.results) elements = std::max(elements, result->type.size());
+    if (op.code == Opcode::load) loaded_bytes = std::max(loaded_bytes, op.result()->type.bytes());
     if (op.code != Opcode::mma) return;
     multiplies = true;
     if (has_tensor_cores(op.operands[0]->type.element)) accumulators.push_back(op.result()->type.shape);
@@ -104,7 +107,7 @@ Schedule choose_schedule(Context& context) {
     const int needed = elements <= 32768 ? 1 : parts(elements, 8192, 1, context.target.capability == 90 ? 16 : 8);
     schedule.spread = hints.cluster != 0 ? hints.cluster : needed;
   }
-  schedule.warps = accumulators.empty() ? warps_for_tiles(elements / schedule.spread)
+  schedule.warps = accumulators.empty() ? warps_for_tiles(elements / schedule.spread, multiplies ? 1 : loaded_bytes)
                                         : warps_for_products(accumulators, context.target);
   if (schedule.spread > 1)
     schedule.warps = std::min(schedule.warps, parts(elements / schedule.spread, 32 * 64L, 4, 16));

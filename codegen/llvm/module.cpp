@@ -5,6 +5,7 @@
 #include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/OptBisect.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Linker/Linker.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -40,6 +41,14 @@ void collect_error(const llvm::DiagnosticInfo* diagnostic, void* errors) {
   llvm::DiagnosticPrinterRawOStream printer(stream);
   diagnostic->print(printer);
 }
+
+// The assembler repeats what these passes do, so they would only cost time.
+struct LeftToTheAssembler final : llvm::OptPassGate {
+  [[nodiscard]] bool isEnabled() const override { return true; }
+  [[nodiscard]] bool shouldRunPass(llvm::StringRef name, llvm::StringRef /*unit*/) const override {
+    return name != "slsr" && name != "nary-reassociate" && name != "early-cse";
+  }
+};
 
 }  // namespace
 
@@ -105,8 +114,10 @@ std::string Module::emit() {
   llvm::SmallString<0> code;
   llvm::raw_svector_ostream stream(code);
   llvm::legacy::PassManager passes;
-  const auto kind =
-      module_->getTargetTriple().isNVPTX() ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
+  const bool is_ptx = module_->getTargetTriple().isNVPTX();
+  static LeftToTheAssembler gate;
+  if (is_ptx) context_->setOptPassGate(gate);
+  const auto kind = is_ptx ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
   if (machine_->addPassesToEmitFile(passes, stream, nullptr, kind)) ir::internal_error("LLVM cannot emit this target");
   passes.run(*module_);
   if (!errors_.empty()) ir::internal_error(errors_);
