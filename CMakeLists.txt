@@ -4,6 +4,7 @@ project(Tilery VERSION 0.1.0 DESCRIPTION "GPU kernels as C++ lambdas over tiles"
 option(TILERY_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TILERY_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TILERY_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TILERY_INSTALL "Install the libraries, the headers and tilery-opt" ${PROJECT_IS_TOP_LEVEL})
 option(TILERY_BUILD_PYTHON "Build the Python package" OFF)
 
 include(GNUInstallDirs)
@@ -16,7 +17,11 @@ foreach(folder ir frontend codegen/llvm codegen/gpu codegen/cpu runtime jit tool
   add_subdirectory(${folder})
 endforeach()
 include(cmake/Libraries.cmake)
-tilery_bundle(tilery)
+include(cmake/TileryExport.cmake)
+tilery_bundle(tilery tilery_runtime_library)
+if(TILERY_INSTALL)
+  include(cmake/Install.cmake)
+endif()
 
 if(TILERY_BUILD_TESTS)
   enable_testing()

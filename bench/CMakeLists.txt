@@ -6,6 +6,11 @@ foreach(name launch compile)
   tilery_bundle(tilery_${name}_benchmark)
 endforeach()
 
+add_executable(tilery_export_benchmark export.cpp)
+target_link_libraries(tilery_export_benchmark PRIVATE tilery::tilery)
+tilery_export_kernels(tilery_export_benchmark NAME exported SOURCES exported_kernels.cpp TARGETS sm_86 sm_90a)
+tilery_bundle(tilery_export_benchmark)
+
 add_subdirectory(cpu)
 
 # The libraries that the programs in yardstick/ load.
@@ -14,6 +19,8 @@ function(tilery_yardstick_library target source)
   add_library(${target} SHARED ${source})
   target_include_directories(${target} SYSTEM PRIVATE ${TILERY_DLPACK_INCLUDE_DIR})
   target_link_libraries(${target} PRIVATE tilery::tilery)
+  # What is timed is a graph, so this code runs once.
+  target_compile_options(${target} PRIVATE -O0)
   tilery_bundle(${target})
 endfunction()
 
@@ -21,5 +28,7 @@ tilery_yardstick_library(tilery_bench yardstick_library.cpp)
 tilery_yardstick_library(tilery_variants variants_library.cpp)
 tilery_yardstick_library(tilery_arrays arrays_library.cpp)
 
-add_executable(tilery_growth_benchmark growth.cpp)
-target_link_libraries(tilery_growth_benchmark PRIVATE tilery::tilery)
+foreach(name growth soak)
+  add_executable(tilery_${name}_benchmark ${name}.cpp)
+  target_link_libraries(tilery_${name}_benchmark PRIVATE tilery::tilery)
+endforeach()

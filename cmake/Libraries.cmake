@@ -1,4 +1,4 @@
-# The two shared libraries, and how they are installed.
+# The two shared libraries.
 
 function(tilery_library target name)
   list(TRANSFORM ARGN PREPEND tilery_ OUTPUT_VARIABLE components)
@@ -19,18 +19,8 @@ function(tilery_library target name)
   set_target_properties(${target} PROPERTIES
     EXPORT_NAME ${name} LINKER_LANGUAGE CXX LINK_DEPENDS ${exports}
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-  install(TARGETS ${target} EXPORT Tilery)
 endfunction()
 
 tilery_library(tilery tilery runtime jit frontend)
 tilery_library(tilery_runtime_library runtime runtime)
 set_target_properties(tilery_runtime_library PROPERTIES OUTPUT_NAME tilery_runtime)
-
-include(CMakePackageConfigHelpers)
-set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Tilery)
-write_basic_package_version_file(TileryConfigVersion.cmake COMPATIBILITY SameMajorVersion)
-install(EXPORT Tilery NAMESPACE tilery:: FILE TileryTargets.cmake DESTINATION ${package_dir})
-install(FILES cmake/TileryConfig.cmake ${PROJECT_BINARY_DIR}/TileryConfigVersion.cmake DESTINATION ${package_dir})
-install(DIRECTORY include/ TYPE INCLUDE)
-install(FILES LICENSE NOTICE TYPE DOC)
-install(FILES .deps/nvvm/LICENSE TYPE DOC RENAME LICENSE.libdevice OPTIONAL)

@@ -1,4 +1,4 @@
-# Provides tilery::tilery, and tilery::runtime, which has no compiler.
+# Provides tilery::tilery, tilery::runtime, which has no compiler, and tilery_export_kernels().
 
 find_path(TILERY_HANA_INCLUDE_DIR boost/hana/version.hpp)
 if(NOT TILERY_HANA_INCLUDE_DIR)
@@ -8,5 +8,6 @@ if(NOT TILERY_HANA_INCLUDE_DIR)
 endif()
 
 include(${CMAKE_CURRENT_LIST_DIR}/TileryTargets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/TileryExport.cmake)
 set_property(TARGET tilery::tilery tilery::runtime APPEND PROPERTY INTERFACE_INCLUDE_DIRECTORIES
              ${TILERY_HANA_INCLUDE_DIR})

@@ -16,6 +16,8 @@ set(CMAKE_BUILD_RPATH $ORIGIN/../lib)
 set(CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
+# A project that names no build type should still get fast launches and compiles.
+add_compile_options($<$<CONFIG:>:-O2>)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 
 find_program(TILERY_CCACHE ccache)

@@ -84,11 +84,11 @@ detail::Ref detail::random_real(Distribution distribution, ElementType type, con
   const Words words = philox_words(call, draw);
   if (distribution == Distribution::uniform) return call.result(unit(call, words, 0, type));
   const ElementType wide = std::max(type, ElementType::f32);
-  Value* x = exponential(call, words, wide);
+  ir::Value* x = exponential(call, words, wide);
   if (distribution == Distribution::normal) {
     // The Box-Muller transform.
-    Value* radius = call.apply(Opcode::sqrt, {scaled(call, x, 2)});
-    Value* angle = scaled(call, unit(call, words, 1, wide), 2 * std::numbers::pi);
+    ir::Value* radius = call.apply(Opcode::sqrt, {scaled(call, x, 2)});
+    ir::Value* angle = scaled(call, unit(call, words, 1, wide), 2 * std::numbers::pi);
     x = call.apply(Opcode::mul, {radius, call.apply(Opcode::cos, {angle})});
   }
   return call.result(call.cast(x, type));
@@ -102,8 +102,8 @@ detail::Ref detail::random_integers(ElementType type, const Draw& draw, const Op
   const ElementType wide = type == ElementType::u64 ? type : ElementType::i64;
   const ir::Values x =
       call.broadcast_together({joined(call, words[0], words[1]), call.operand(low, wide), call.operand(high, wide)});
-  Value* span = call.apply(Opcode::sub, {call.apply(Opcode::maximum, {x[2], x[1]}), x[1]});
-  Value* offset = call.apply(Opcode::mul_hi, {x[0], call.cast(span, ElementType::u64)});
+  ir::Value* span = call.apply(Opcode::sub, {call.apply(Opcode::maximum, {x[2], x[1]}), x[1]});
+  ir::Value* offset = call.apply(Opcode::mul_hi, {x[0], call.cast(span, ElementType::u64)});
   return call.result(call.cast(call.apply(Opcode::add, {x[1], call.cast(offset, wide)}), type));
 }
 

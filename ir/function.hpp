@@ -90,7 +90,8 @@ struct Hints {
 
 /// A function of the user's that only a GPU can run.
 struct Routine {
-  /// What `ptx` must define. Each parameter, and the result, holds an element's bits in a `.b32`, or in a `.b64`.
+  /// What `ptx` must define. It has no parameters: it reads the registers `tilery_in0` and so on, and writes
+  /// `tilery_out`. Each holds an element's bits in a `.b32`, or in a `.b64`.
   static constexpr std::string_view entry = "tilery_entry";
 
   std::string name;

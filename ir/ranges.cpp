@@ -175,6 +175,7 @@ Range Ranges::of_result(const Op& op, const Value* result) {
     case Opcode::permute:
     case Opcode::slice:
     case Opcode::take: return in(0);
+    case Opcode::call: return Range::whole(type);
     case Opcode::where: return either(in(1), in(2));
     case Opcode::if_: return either(of(op.regions[0].yields[result->index]), of(op.regions[1].yields[result->index]));
     case Opcode::sort: return result->index == 0 ? in(0) : Range{0, result->type.shape[op.axis()] - 1};

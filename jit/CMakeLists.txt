@@ -1,5 +1,11 @@
 tilery_component(jit
-  SOURCES artifact_format.cpp autotune.cpp build_identity.cpp canonical.cpp code.cpp disk_cache.cpp dispatcher.cpp
-          dump.cpp files.cpp hash.cpp linker.cpp parallel.cpp program.cpp toolkit.cpp trials.cpp winners.cpp
+  SOURCES artifact_format.cpp autotune.cpp build_identity.cpp canonical.cpp code.cpp cuda_function.cpp
+          cuda_kernel.cpp cuda_parameters.cpp disk_cache.cpp dispatcher.cpp dump.cpp exporter.cpp hash.cpp linker.cpp
+          nvrtc.cpp one_library.cpp parallel.cpp profiler.cpp program.cpp toolkit.cpp trials.cpp winners.cpp
   USES runtime frontend ir gpu cpu tilery::llvm_libraries)
 target_link_options(tilery_jit INTERFACE LINKER:--build-id=sha1)
+
+if(TILERY_NVTX_INCLUDE_DIR)
+  set_source_files_properties(profiler.cpp PROPERTIES
+    COMPILE_DEFINITIONS TILERY_HAS_NVTX COMPILE_OPTIONS -isystem${TILERY_NVTX_INCLUDE_DIR})
+endif()

@@ -5,6 +5,7 @@
 
 #include "jit/counters.hpp"
 #include "jit/parallel.hpp"
+#include "jit/profiler.hpp"
 #include "jit/trials.hpp"
 #include "jit/winners.hpp"
 #include "runtime/support.hpp"
@@ -26,14 +27,18 @@ class Field {
     for (std::size_t i = 0; i < candidates_.size(); ++i) {
       try {
         candidates_[i].launches = rehearse([&] { problem.run(i); });
-        if (!stream_) stream_ = candidates_[i].launches.stream;
       } catch (const Error& error) {
         candidates_[i].failure = error.what();
       }
     }
   }
 
-  [[nodiscard]] Stream stream() const { return stream_.value_or(Stream::current()); }
+  [[nodiscard]] Stream stream() const {
+    for (const Candidate& each : candidates_) {
+      if (each.launches.stream) return *each.launches.stream;
+    }
+    return Stream::current();
+  }
 
   [[nodiscard]] Variants variants() const {
     Variants all;
@@ -84,7 +89,6 @@ class Field {
 
   const TuningProblem& problem_;
   std::vector<Candidate> candidates_;
-  std::optional<Stream> stream_;
 };
 
 std::size_t tune(const TuningProblem& problem, Field& field) {
@@ -95,6 +99,7 @@ std::size_t tune(const TuningProblem& problem, Field& field) {
         "before capturing",
         problem.name);
   }
+  const ProfilerRange range("tune", problem.name);
   const std::vector<std::size_t> viable = field.viable();
   if (viable.size() == 1) return viable.front();
 

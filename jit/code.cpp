@@ -12,6 +12,7 @@
 #include "jit/disk_cache.hpp"
 #include "jit/dump.hpp"
 #include "jit/linker.hpp"
+#include "jit/profiler.hpp"
 #include "jit/toolkit.hpp"
 #include "runtime/cpu/backend.hpp"
 #include "runtime/cuda/executable.hpp"
@@ -20,9 +21,7 @@
 namespace tilery::jit {
 namespace {
 
-using runtime::fail;
-
-constexpr std::string_view entry_kind = "kernel";
+constexpr std::string_view kernel_entry = "kernel";
 
 struct Registry {
   std::mutex mutex;
@@ -41,17 +40,13 @@ Digest key_for(const Digest& ir, const GpuTarget& target) {
   return hasher.add(host).finish();
 }
 
-void require_runnable(const GpuTarget& target, Device device) {
-  const int capability = device.capability();
-  const bool runs = !target
-                        ? device.is_cpu()
-                        : (target->has_wgmma() ? capability == target->capability : capability >= target->capability);
-  if (runs) return;
-  fail("the kernel was compiled for {}, which {} cannot run; compile it with no Target to suit the device",
-       target ? target->name : "the CPU", device.name());
-}
-
 }  // namespace
+
+GpuTarget choose_target(const std::string& name, Device device) {
+  if (name == "cpu" || (name.empty() && device.is_cpu())) return std::nullopt;
+  if (!name.empty()) return codegen::gpu::Target::named(name);
+  return codegen::gpu::Target::for_device(device.capability() / 10, device.capability() % 10);
+}
 
 ir::Function optimised(const ir::Function& traced, const codegen::Observer& observer) {
   ir::Function function = traced.clone();
@@ -89,6 +84,7 @@ std::shared_ptr<Code> Code::shared(const Digest& ir, const GpuTarget& target) {
 }
 
 codegen::Artifact Code::compile_and_dump(const ir::Function& traced) const {
+  const ProfilerRange range("compile", traced.name);
   Dump dump(traced.name, to_hex(key_));
   codegen::Observer observer;
   if (is_dumped(Stage::passes)) {
@@ -117,7 +113,7 @@ const codegen::Artifact& Code::artifact(const ir::Function& traced) {
 
   DiskCache& cache = DiskCache::of_process();
   // The cache has only the last of the texts that a dump shows.
-  if (const auto bytes = is_anything_dumped() ? std::nullopt : cache.read(key_, entry_kind))
+  if (const auto bytes = is_anything_dumped() ? std::nullopt : cache.read(key_, kernel_entry))
     artifact_ = deserialise(*bytes);
   if (artifact_) {
     ++shared_counters.loaded;
@@ -125,16 +121,17 @@ const codegen::Artifact& Code::artifact(const ir::Function& traced) {
   }
   artifact_ = compile_and_dump(traced);
   ++shared_counters.compiled;
-  cache.write(key_, entry_kind, serialise(*artifact_));
+  cache.write(key_, kernel_entry, serialise(*artifact_));
   return *artifact_;
 }
 
 std::shared_ptr<runtime::Executable> Code::load(const ir::Function& traced, Device device) {
-  require_runnable(target_, device);
+  runtime::cuda::require_runnable(target_ ? target_->name : "cpu", device);
   const codegen::Artifact& compiled = artifact(traced);
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<runtime::Executable>& executable = executables_[device.index()];
   if (executable != nullptr) return executable;
+  const ProfilerRange range("load", traced.name);
   if (device.is_cuda())
     return executable = runtime::cuda::load(device, compiled.code, compiled.plan, traced.parameters);
   LinkedObject object = link(compiled.code, compiled.plan.entry);

@@ -17,6 +17,9 @@ namespace tilery::jit {
 /// Nothing stands for the CPU.
 using GpuTarget = std::optional<codegen::gpu::Target>;
 
+/// An empty name leaves the choice to the device.
+GpuTarget choose_target(const std::string& name, Device device);
+
 /// Runs the whole compiler on a copy of `traced`, with no cache.
 codegen::Artifact run_compiler(const ir::Function& traced, const GpuTarget& target, const codegen::Observer& observer);
 

@@ -13,7 +13,7 @@
 #include <memory>
 #include <vector>
 
-#include "jit/files.hpp"
+#include "runtime/files.hpp"
 #include "runtime/support.hpp"
 
 namespace tilery::jit {
@@ -32,7 +32,7 @@ std::string header_for(const Digest& key, std::string_view payload) {
 /// taken over by the next, and its lock keeps two living writers apart.
 bool replace_file(const std::string& path, std::string_view bytes) {
   const std::string temporary = path + ".part";
-  const File file(temporary, O_WRONLY | O_CREAT | O_NOFOLLOW, 0600);
+  const runtime::File file(temporary, O_WRONLY | O_CREAT | O_NOFOLLOW, 0600);
   if (!file) return false;
   if (flock(file.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return true;
 
@@ -87,7 +87,7 @@ std::string DiskCache::path_of(const Digest& key, std::string_view kind) const {
 
 std::optional<std::string> DiskCache::read(const Digest& key, std::string_view kind) const {
   if (limit_bytes_ == 0 || folder_.empty()) return std::nullopt;
-  const File file(path_of(key, kind), O_RDONLY | O_NONBLOCK);
+  const runtime::File file(path_of(key, kind), O_RDONLY | O_NONBLOCK);
   struct stat status{};
   if (!file || fstat(file.descriptor(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
   // An entry is code that this process will run.
@@ -107,8 +107,9 @@ std::optional<std::string> DiskCache::read(const Digest& key, std::string_view k
 void DiskCache::write(const Digest& key, std::string_view kind, std::string_view payload) {
   if (limit_bytes_ == 0) return;
   const std::string bytes = header_for(key, payload).append(payload);
-  if (folder_.empty() || !make_folders(folder_, 0700) || !replace_file(path_of(key, kind), bytes)) {
-    const std::string cause = folder_.empty() ? "HOME is not set" : fmt::format("{}: {}", folder_, last_error());
+  if (folder_.empty() || !runtime::make_folders(folder_, 0700) || !replace_file(path_of(key, kind), bytes)) {
+    const std::string cause =
+        folder_.empty() ? "HOME is not set" : fmt::format("{}: {}", folder_, runtime::last_error());
     if (has_warned_.exchange(true)) return;
     runtime::warn(
         fmt::format("cannot write the disk cache ({}), so kernels will be compiled at each run; set "

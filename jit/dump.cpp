@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <sstream>
 
-#include "jit/files.hpp"
+#include "runtime/files.hpp"
 #include "runtime/support.hpp"
 
 namespace tilery::jit {
@@ -61,8 +61,9 @@ void Dump::write_pass(std::string_view pass, std::string_view text) {
 
 void Dump::emit(std::string_view extension, std::string_view text) const {
   if (const auto folder = runtime::environment("TILERY_DUMP_DIR")) {
-    if (!make_folders(*folder, 0777)) runtime::fail("cannot create TILERY_DUMP_DIR, {}: {}", *folder, last_error());
-    write_file(fmt::format("{}/{}.{}", *folder, stem_, extension), text);
+    if (!runtime::make_folders(*folder, 0777))
+      runtime::fail("cannot create TILERY_DUMP_DIR, {}: {}", *folder, runtime::last_error());
+    runtime::write_file(fmt::format("{}/{}.{}", *folder, stem_, extension), text);
     return;
   }
   // One call, so that threads do not interleave.

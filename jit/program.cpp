@@ -12,6 +12,9 @@
 #include "jit/canonical.hpp"
 #include "jit/code.hpp"
 #include "jit/counters.hpp"
+#include "jit/cuda_function.hpp"
+#include "jit/one_library.hpp"
+#include "jit/profiler.hpp"
 #include "jit/toolkit.hpp"
 #include "runtime/launch.hpp"
 #include "runtime/support.hpp"
@@ -74,29 +77,25 @@ class TracedProgram final : public runtime::Program {
   std::shared_ptr<Code> code_;
 };
 
-/// An empty name leaves the choice to the device.
-GpuTarget choose_target(const std::string& name, Device device) {
-  if (name == "cpu" || (name.empty() && device.is_cpu())) return std::nullopt;
-  if (!name.empty()) return codegen::gpu::Target::named(name);
-  return codegen::gpu::Target::for_device(device.capability() / 10, device.capability() % 10);
-}
-
 /// Where `closure` is empty, the kernel's captures, if it has any, are the last of each call's constants.
 std::unique_ptr<runtime::Family> make_family(const detail::Definition& definition, std::vector<std::uint64_t> closure,
                                              std::string target) {
+  require_one_library();
   const detail::Signature& signature = definition.signature;
   const auto first_capture = std::ranges::find(signature.constant_positions, 0) - signature.constant_positions.begin();
   auto source = [&definition, first_capture, closure = std::move(closure),
                  target = std::move(target)](const runtime::Specialisation& wanted) {
     ++shared_counters.traced;
+    const ProfilerRange range("trace", definition.name);
+    const GpuTarget chosen = choose_target(target, wanted.device);
+    const runtime::Override tracing(target_of_trace, &chosen);
     ir::Function function = frontend::trace(definition.name, definition.signature.parameters, [&] {
       definition.body(closure.empty() ? wanted.constants + first_capture : closure.data(), wanted.constants);
     });
     std::vector<bool> written = ir::written_parameters(function);
     function.facts = wanted.facts;
     function.launch_facts = wanted.launch_facts(written);
-    return std::make_shared<TracedProgram>(std::move(function), std::move(written),
-                                           choose_target(target, wanted.device));
+    return std::make_shared<TracedProgram>(std::move(function), std::move(written), chosen);
   };
   return std::make_unique<runtime::Family>(signature, std::move(source));
 }

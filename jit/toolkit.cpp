@@ -11,7 +11,7 @@
 #include <sstream>
 #include <vector>
 
-#include "jit/files.hpp"
+#include "runtime/files.hpp"
 #include "runtime/support.hpp"
 
 namespace tilery::jit {
@@ -22,10 +22,8 @@ using runtime::fail;
 
 std::optional<std::string> find_program(const std::string& name) {
   std::string folders = environment("PATH").value_or("");
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const auto home = environment(variable)) folders += ':' + *home + "/bin";
-  }
-  std::istringstream list(folders + ":/usr/local/cuda/bin");
+  for (const std::string& root : toolkit_roots()) folders += ':' + root + "/bin";
+  std::istringstream list(folders);
   for (std::string folder; std::getline(list, folder, ':');) {
     std::string path = fmt::format("{}/{}", folder, name);
     if (!folder.empty() && access(path.c_str(), X_OK) == 0) return path;
@@ -37,7 +35,7 @@ std::optional<std::string> find_program(const std::string& name) {
 class Workbench {
  public:
   Workbench() : folder_(environment("TMPDIR").value_or("/tmp") + "/tilery-XXXXXX") {
-    if (mkdtemp(folder_.data()) == nullptr) fail("cannot create {}: {}", folder_, last_error());
+    if (mkdtemp(folder_.data()) == nullptr) fail("cannot create {}: {}", folder_, runtime::last_error());
   }
   Workbench(const Workbench&) = delete;
   Workbench& operator=(const Workbench&) = delete;
@@ -51,7 +49,7 @@ class Workbench {
   /// Returns the assembler's report.
   [[nodiscard]] std::string assemble(const std::string& ptxas, const std::string& ptx,
                                      const std::string& target) const {
-    write_file(source(), ptx);
+    runtime::write_file(source(), ptx);
     return run({ptxas, "--verbose", "--gpu-name", target, "--output-file", cubin(), source()});
   }
 
@@ -68,12 +66,12 @@ class Workbench {
     const int result = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
     posix_spawn_file_actions_destroy(&actions);
     errno = result;
-    if (result != 0) fail("cannot run {}: {}", command[0], last_error());
+    if (result != 0) fail("cannot run {}: {}", command[0], runtime::last_error());
 
     int status = 0;
     while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
     }
-    std::string text = read_file(log);
+    std::string text = runtime::read_file(log);
     if (status != 0) fail("{} failed:\n{}", command[0], text);
     return text;
   }
@@ -94,6 +92,15 @@ int number_before(std::string_view report, std::string_view unit) {
 }
 
 }  // namespace
+
+std::vector<std::string> toolkit_roots() {
+  std::vector<std::string> roots;
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
+    if (const auto home = environment(variable)) roots.push_back(*home);
+  }
+  roots.emplace_back("/usr/local/cuda");
+  return roots;
+}
 
 std::string disassemble(const std::string& ptx, const std::string& target) {
   const auto ptxas = find_program("ptxas");

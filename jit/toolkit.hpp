@@ -1,12 +1,15 @@
-// The CUDA toolkit's programs, which serve only for inspection. They are sought on PATH, in CUDA_HOME and CUDA_PATH,
-// and in /usr/local/cuda.
+// The CUDA toolkit's programs, which serve only for inspection. They are sought on PATH, and then in its roots.
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include <tilery/inspect.hpp>
 
 namespace tilery::jit {
+
+/// Where the toolkit may be: CUDA_HOME, CUDA_PATH and /usr/local/cuda.
+std::vector<std::string> toolkit_roots();
 
 /// Throws if `ptxas` or `nvdisasm` is missing.
 std::string disassemble(const std::string& ptx, const std::string& target);

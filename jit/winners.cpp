@@ -7,7 +7,7 @@
 #include <tilery/tuning.hpp>
 
 #include "jit/disk_cache.hpp"
-#include "jit/files.hpp"
+#include "runtime/files.hpp"
 #include "runtime/support.hpp"
 
 namespace tilery {
@@ -18,7 +18,7 @@ using runtime::fail;
 
 constexpr std::string_view format_name = "tilery-tuning";
 constexpr long long format_version = 1;
-constexpr std::string_view entry_kind = "tuning";
+constexpr std::string_view tuning_entry = "tuning";
 
 struct Memory {
   std::mutex mutex;
@@ -31,7 +31,7 @@ bool is_digest(std::string_view word) {
 }
 
 std::optional<Winner> read_from_cache(const Digest& problem) {
-  const std::optional<std::string> text = DiskCache::of_process().read(problem, entry_kind);
+  const std::optional<std::string> text = DiskCache::of_process().read(problem, tuning_entry);
   if (!text) return std::nullopt;
   try {
     return parse_winners(*text, "the cache").at(to_hex(problem));
@@ -99,7 +99,7 @@ std::optional<std::size_t> find_winner(const Digest& problem) {
 }
 
 void store_winner(const Digest& problem, Winner winner) {
-  DiskCache::of_process().write(problem, entry_kind, print_winners({{to_hex(problem), winner}}));
+  DiskCache::of_process().write(problem, tuning_entry, print_winners({{to_hex(problem), winner}}));
   auto& memory = runtime::immortal<Memory>();
   const std::scoped_lock lock(memory.mutex);
   memory.winners[to_hex(problem)] = std::move(winner);
@@ -123,11 +123,11 @@ void remember_call(const Digest& call, std::size_t candidate) {
 void export_tuning(const std::string& path) {
   auto& memory = runtime::immortal<jit::Memory>();
   const std::scoped_lock lock(memory.mutex);
-  jit::write_file(path, jit::print_winners(memory.winners));
+  runtime::write_file(path, jit::print_winners(memory.winners));
 }
 
 void import_tuning(const std::string& path) {
-  jit::Winners imported = jit::parse_winners(jit::read_file(path), path);
+  jit::Winners imported = jit::parse_winners(runtime::read_file(path), path);
   auto& memory = runtime::immortal<jit::Memory>();
   const std::scoped_lock lock(memory.mutex);
   imported.merge(memory.winners);

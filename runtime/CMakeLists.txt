@@ -1,10 +1,11 @@
 tilery_component(runtime
-  SOURCES axes.cpp capture.cpp copy.cpp device.cpp facts.cpp family.cpp graph.cpp inspect.cpp launch.cpp launch_header.cpp
-          memory.cpp stream.cpp support.cpp thread_state.cpp tiling.cpp variant.cpp views.cpp
+  SOURCES axes.cpp capture.cpp copy.cpp device.cpp facts.cpp family.cpp files.cpp graph.cpp inspect.cpp
+          kernel_file.cpp kernel_file_format.cpp launch.cpp launch_header.cpp memory.cpp ptx_program.cpp
+          stream.cpp support.cpp thread_state.cpp tiling.cpp variant.cpp views.cpp
           cpu/backend.cpp cpu/thread_pool.cpp
           cuda/driver.cpp cuda/executable.cpp cuda/gpu.cpp cuda/graph.cpp cuda/memory.cpp cuda/module.cpp
           cuda/plumbing.cpp cuda/pointers.cpp cuda/tensor_maps.cpp
-  USES Threads::Threads ${CMAKE_DL_LIBS})
+  USES Threads::Threads ${TILERY_ZLIB} ${CMAKE_DL_LIBS})
 target_include_directories(tilery_runtime SYSTEM PUBLIC ${TILERY_HANA_INCLUDE_DIR})
 # The argument buffer is written as words and read as a LaunchHeader.
 target_compile_options(tilery_runtime PRIVATE -fno-strict-aliasing)

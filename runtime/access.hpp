@@ -26,7 +26,7 @@ struct Access {
   static void* native(const Stream& stream) { return stream.native_; }
   static const std::shared_ptr<void>& owner(const Stream& stream) { return stream.owner_; }
 
-  /// Of an `Event` or a `Graph`.
+  /// Of an `Event`, a `Graph` or a `CudaKernel`.
   static auto& state(auto& handle) { return handle.state_; }
   static auto& variant(CompiledKernel& kernel) { return kernel.variant_; }
   static auto& hoisted(AnyKernel& kernel) { return kernel.hoisted_; }

@@ -4,6 +4,7 @@
 
 #include "runtime/support.hpp"
 #include "runtime/thread_state.hpp"
+#include "runtime/usual_call.hpp"
 #include "runtime/views.hpp"
 
 namespace tilery {
@@ -14,6 +15,11 @@ struct Hoisted {
   Variant* first = nullptr;
   /// The `Kernel`'s own, which may have more const than the family's.
   const detail::Signature* signature = nullptr;
+  /// `launch_any`, or the `launch_usual` for its number of arrays.
+  void (*launch)(const Hoisted&, const detail::Call&, const Grid&, const Stream&) = nullptr;
+  UsualCall usual;
+  /// Whether a usual call runs on `first`'s device when no stream is named or current.
+  bool is_on_default = false;
   bool is_strict = false;
 };
 
@@ -160,7 +166,7 @@ void prepare(Variant& variant) {
     return *kernel.first;
   }
   Variant& variant = choose(*kernel.family, call, device, holder);
-  if (kernel.signature != &kernel.family->signature()) variant.require_no_const_writes(*kernel.signature);
+  if (kernel.signature != &kernel.family->signature()) require_no_const_writes(variant.program(), *kernel.signature);
   return variant;
 }
 
@@ -168,6 +174,34 @@ void prepare(Variant& variant) {
                                               std::shared_ptr<Variant>& holder) {
   return kernel.first->matches(call, device) ? *kernel.first : choose_another(kernel, call, device, holder);
 }
+
+[[gnu::noinline]] void launch_any(const Hoisted& kernel, const Call& call, const Grid& grid, const Stream& stream) {
+  if (!set_grid(call.words, grid)) return;
+  const ThreadState& thread = this_thread();
+  std::shared_ptr<Variant> holder;
+  const Device device = checked_device(thread, *kernel.signature, call, stream);
+  run(thread, choose(kernel, call, device, holder), call.words, grid, stream);
+}
+
+template <std::size_t Arrays>
+void launch_usual(const Hoisted& kernel, const Call& call, const Grid& grid, const Stream& stream) {
+  const ThreadState& thread = this_thread();
+  const Stream* named = Access::is_named(stream) ? &stream : thread.current;
+  const Device device = kernel.first->device();
+  const bool is_there = named != nullptr ? Access::device(*named) == device : kernel.is_on_default;
+  Executable* executable = kernel.first->loaded();
+  if (!is_there || executable == nullptr || !thread.is_plain() || !kernel.usual.is<Arrays>(call)) [[unlikely]] {
+    launch_any(kernel, call, grid, stream);
+  } else if (set_grid(call.words, grid)) {
+    executable->complete(call.words);
+    executable->launch({.device = device, .native = named != nullptr ? Access::native(*named) : nullptr},
+                       {call.words, kernel.signature->words});
+  }
+}
+
+constexpr auto usual_launches = []<std::size_t... Arrays>(std::index_sequence<Arrays...>) {
+  return std::array{&launch_usual<Arrays>...};
+}(std::make_index_sequence<UsualCall::max_arrays + 1>());
 
 [[noreturn]] void refuse_empty_binding() { fail("this BoundKernel is empty; assign it the result of Kernel::bind()"); }
 
@@ -194,8 +228,14 @@ detail::AnyKernel hoist(std::shared_ptr<Family> family, const Call& call, bool s
   std::shared_ptr<Variant> variant = family->obtain(call, device);
   if (stands_in) variant->mark_as_stand_in();
   prepare(*variant);
+  Hoisted hoisted{.family = std::move(family), .first = variant.get(), .signature = &signature, .launch = launch_any};
+  if (!stands_in && UsualCall::can_describe(*variant, call)) {
+    hoisted.launch = usual_launches[signature.arrays];
+    hoisted.usual = UsualCall(*variant, call);
+    hoisted.is_on_default = thread.current == nullptr || first_gpu(call.flags);
+  }
   detail::AnyKernel kernel;
-  Access::hoisted(kernel) = std::make_shared<Hoisted>(Hoisted{std::move(family), variant.get(), &signature});
+  Access::hoisted(kernel) = std::make_shared<Hoisted>(std::move(hoisted));
   Access::variant(kernel) = std::move(variant);
   return kernel;
 }
@@ -206,11 +246,7 @@ using detail::Access;
 
 void detail::AnyKernel::launch(const Call& call, const Grid& grid, const Stream& stream) const {
   const runtime::Hoisted& kernel = runtime::required(hoisted_);
-  if (!runtime::set_grid(call.words, grid)) return;
-  const runtime::ThreadState& thread = runtime::this_thread();
-  std::shared_ptr<runtime::Variant> holder;
-  const Device device = runtime::checked_device(thread, *kernel.signature, call, stream);
-  runtime::run(thread, runtime::choose(kernel, call, device, holder), call.words, grid, stream);
+  kernel.launch(kernel, call, grid, stream);
 }
 
 BoundKernel detail::AnyKernel::bind_call(const Call& call, const Grid& grid, const Stream& stream) const {
@@ -245,7 +281,7 @@ void detail::AnyKernel::make_strict() {
 
 void detail::AnyKernel::adopt(const Signature& signature) {
   if (hoisted_ == nullptr) return;
-  hoisted_->first->require_no_const_writes(signature);
+  runtime::require_no_const_writes(hoisted_->first->program(), signature);
   auto kernel = std::make_shared<runtime::Hoisted>(*hoisted_);
   kernel->signature = &signature;
   hoisted_ = std::move(kernel);

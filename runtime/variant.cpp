@@ -71,14 +71,6 @@ void Variant::require_valid_for(const detail::Call& call, Device device) {
   });
 }
 
-void Variant::require_no_const_writes(const detail::Signature& signature) const {
-  for (std::size_t i = 0; i < signature.parameters.size(); ++i) {
-    if (!signature.parameters[i].is_const || !program_->written()[i]) continue;
-    fail("the kernel writes argument {}, which this Kernel's type makes const; remove the const",
-         signature.parameter_positions[i]);
-  }
-}
-
 std::vector<detail::AnyView> Variant::writes(const std::uint64_t* words) const {
   std::vector<detail::AnyView> views;
   for_each_array(signature_, [&](std::size_t parameter, std::size_t /*array*/, std::size_t word) {
@@ -86,6 +78,14 @@ std::vector<detail::AnyView> Variant::writes(const std::uint64_t* words) const {
     views.push_back(view_from_words(signature_.parameters[parameter], words + word, detail::flag::on(device_)));
   });
   return views;
+}
+
+void require_no_const_writes(const Program& program, const detail::Signature& signature) {
+  for (std::size_t i = 0; i < signature.parameters.size(); ++i) {
+    if (!signature.parameters[i].is_const || !program.written()[i]) continue;
+    fail("the kernel writes argument {}, which this Kernel's type makes const; remove the const",
+         signature.parameter_positions[i]);
+  }
 }
 
 }  // namespace tilery::runtime

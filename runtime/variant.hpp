@@ -50,14 +50,13 @@ class Variant : public std::enable_shared_from_this<Variant> {
   /// offered.
   void require_valid_for(const detail::Call& call, Device device);
 
-  /// Throws if the kernel writes an array that `signature` makes const.
-  void require_no_const_writes(const detail::Signature& signature) const;
-
   /// Compiles and loads the code on first use.
   Executable& executable() {
-    Executable* loaded = executable_.load(std::memory_order_acquire);
-    return loaded != nullptr ? *loaded : load();
+    Executable* ready = loaded();
+    return ready != nullptr ? *ready : load();
   }
+  /// Null until then.
+  [[nodiscard]] Executable* loaded() const { return executable_.load(std::memory_order_acquire); }
 
   /// Does ahead of a launch what can be done. If the arrays only stood in for others, that is compiling and not
   /// loading.
@@ -71,6 +70,7 @@ class Variant : public std::enable_shared_from_this<Variant> {
   [[nodiscard]] Device device() const { return device_; }
   [[nodiscard]] const detail::Signature& signature() const { return signature_; }
   [[nodiscard]] std::span<const std::uint64_t> constants() const { return constants_; }
+  [[nodiscard]] const ArrayList& written() const { return written_; }
 
  private:
   Executable& load();
@@ -87,6 +87,9 @@ class Variant : public std::enable_shared_from_this<Variant> {
   std::atomic<Executable*> executable_ = nullptr;
   std::shared_ptr<Program> program_;
 };
+
+/// Throws if the kernel writes an array that `signature` makes const.
+void require_no_const_writes(const Program& program, const detail::Signature& signature);
 
 /// Calls `visit(parameter, array, word)` with each array's position among the parameters, among the arrays, and in the
 /// argument buffer.

@@ -5,6 +5,9 @@ add_subdirectory(null_driver)
 add_subdirectory(tools)
 add_subdirectory(random)
 add_subdirectory(assembly)
+add_subdirectory(package)
+add_subdirectory(interop)
+add_subdirectory(fuzz)
 
 # Plays out, in a process of its own, what a test must see from outside: caches, dumps, exits and forks.
 add_executable(tilery_probe probe/probe.cpp probe/counting.cpp)
@@ -19,12 +22,29 @@ add_custom_command(OUTPUT manual.cpp DEPENDS docs/extract.cmake ${pages}
           -P ${CMAKE_CURRENT_SOURCE_DIR}/docs/extract.cmake)
 add_executable(tilery_tests ${api_sources} manual.cpp)
 target_include_directories(tilery_tests PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(tilery_tests PRIVATE tilery::tilery GTest::gtest Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(tilery_tests PRIVATE tilery::tilery GTest::gtest ${TILERY_ZLIB} Threads::Threads ${CMAKE_DL_LIBS})
 # Kernels are traced, not run, by this code, and optimising it would double the time of a build.
 target_compile_options(tilery_tests PRIVATE -O0)
+tilery_compile_together(tilery_tests)
+set_target_properties(tilery_tests PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS api_sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME folder)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
 set_source_files_properties(jit/processes.cpp PROPERTIES COMPILE_DEFINITIONS OTHER_LLVM="${llvm_library_dir}/libLLVM.so")
 add_dependencies(tilery_tests tilery_probe tilery_simulator tilery_null_driver)
+file(GLOB fixtures CONFIGURE_DEPENDS fixtures/*)
+set_source_files_properties(jit/fixtures.cpp PROPERTIES
+  COMPILE_DEFINITIONS FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures" OBJECT_DEPENDS "${fixtures}")
 tilery_bundle(tilery_tests tilery_probe tilery_simulator tilery_null_driver)
+
+# Stands in for a profiler, and prints the ranges that it is given.
+if(TILERY_NVTX_INCLUDE_DIR)
+  add_library(tilery_nvtx_listener MODULE probe/nvtx_listener.cpp)
+  target_include_directories(tilery_nvtx_listener SYSTEM PRIVATE ${TILERY_NVTX_INCLUDE_DIR})
+  add_dependencies(tilery_tests tilery_nvtx_listener)
+endif()
 
 add_test(NAME cpu COMMAND tilery_tests)
 add_test(NAME simulator COMMAND tilery_tests)
@@ -38,6 +58,8 @@ set_tests_properties(gpu PROPERTIES ENVIRONMENT TILERY_DEVICE=cuda SKIP_RETURN_C
 file(GLOB_RECURSE internal_sources CONFIGURE_DEPENDS ir/*.cpp codegen/*.cpp jit/internal/*.cpp)
 add_executable(tilery_internal_tests ${internal_sources})
 target_link_libraries(tilery_internal_tests PRIVATE tilery_jit GTest::gtest_main)
+target_compile_options(tilery_internal_tests PRIVATE -O0)
+tilery_compile_together(tilery_internal_tests)
 add_test(NAME internal COMMAND tilery_internal_tests)
 
 find_path(TILERY_CUDA_INCLUDE_DIR cuda.h HINTS ${TILERY_CUDA_HINTS} PATH_SUFFIXES include)
@@ -59,11 +81,3 @@ foreach(compiler GXX CLANGXX)
     endif()
   endforeach()
 endforeach()
-
-add_test(NAME package
-         COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DCOMPILER=${CMAKE_CXX_COMPILER} -DNM=${CMAKE_NM}
-                 -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
-
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/interop/CMakeLists.txt)
-  add_subdirectory(interop)
-endif()

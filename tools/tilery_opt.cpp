@@ -12,7 +12,7 @@
 #include "ir/text.hpp"
 #include "ir/verify.hpp"
 #include "jit/code.hpp"
-#include "jit/files.hpp"
+#include "runtime/files.hpp"
 #include "runtime/support.hpp"
 
 namespace tilery {
@@ -70,7 +70,8 @@ Options read_options(std::span<char*> arguments) {
 
 ir::Function read_function(const std::string& file) {
   const bool is_piped = file.empty() || file == "-";
-  const std::string text = is_piped ? std::string(std::istreambuf_iterator<char>(std::cin), {}) : jit::read_file(file);
+  const std::string text =
+      is_piped ? std::string(std::istreambuf_iterator<char>(std::cin), {}) : runtime::read_file(file);
   try {
     return ir::parse(text);
   } catch (const Error& error) {

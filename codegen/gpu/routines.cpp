@@ -71,9 +71,13 @@ std::vector<Statement> statements_of(std::string_view ptx) {
   return statements;
 }
 
-std::string renamed(std::string_view name, std::size_t index) { return fmt::format("routine{}_{}", index, name); }
+/// A routine as it appears in a kernel.
+struct Parts {
+  std::string definitions;
+  std::string body;
+};
 
-std::string definitions_of(const ir::Routine& routine, std::size_t index) {
+Parts parts_of(const ir::Routine& routine, std::size_t index) {
   std::vector<Statement> statements = statements_of(routine.ptx);
   std::erase_if(statements, [](const Statement& each) {
     return !each.has(".func") && !each.has(".global") && !each.has(".const") && !each.has(".shared");
@@ -82,20 +86,39 @@ std::string definitions_of(const ir::Routine& routine, std::size_t index) {
   for (const Statement& statement : statements) {
     if (!statement.has(".extern")) own.insert(statement.name());
   }
-  if (!own.contains(ir::Routine::entry)) {
-    throw Error(fmt::format("the routine \"{}\" does not define {}", routine.name, ir::Routine::entry));
-  }
+  const auto text_of = [&](std::span<const std::string_view> tokens, std::string_view leave) {
+    std::string text;
+    for (std::size_t i = 0; i < tokens.size(); ++i) {
+      const std::string_view token = tokens[i];
+      const bool is_instruction = i + 1 < tokens.size() && tokens[i + 1].starts_with('.');
+      if (token.starts_with("$L") || (own.contains(token) && !is_instruction)) text += fmt::format("routine{}_", index);
+      // The assembler drops what is private and unused.
+      if (token != ".visible" && token != ".weak") text += token == "ret" ? leave : token;
+    }
+    return text;
+  };
 
-  std::string text;
+  Parts parts;
   for (const Statement& statement : statements) {
-    for (const std::string_view& token : statement.tokens) {
-      // The assembler inlines a private function, and drops it if nothing calls it.
-      if (token == ".visible" || token == ".weak") continue;
-      const bool is_instruction = &token != &statement.tokens.back() && (&token)[1].starts_with('.');
-      text += own.contains(token) && !is_instruction ? renamed(token, index) : token;
+    const auto body = std::ranges::find(statement.tokens, "{");
+    if (statement.name() != ir::Routine::entry) {
+      parts.definitions += text_of(statement.tokens, "ret") + '\n';
+    } else if (body != statement.tokens.end()) {
+      parts.body = text_of({body, statement.tokens.end()}, "bra tilery_done") + "\ntilery_done:";
     }
   }
-  return text + '\n';
+  if (parts.body.empty())
+    throw Error(fmt::format("the routine \"{}\" does not define {}", routine.name, ir::Routine::entry));
+  return parts;
+}
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  for (std::size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
+    result.append(text.substr(0, at)).append(to);
+    text.remove_prefix(at + from.size());
+  }
+  return result.append(text);
 }
 
 /// The rest of the line that `directive` begins.
@@ -108,7 +131,7 @@ std::string_view value_of(std::string_view ptx, std::string_view directive) {
 
 }  // namespace
 
-std::string routine_symbol(std::size_t index) { return renamed(ir::Routine::entry, index); }
+std::string routine_marker(std::size_t index) { return fmt::format("// routine {} goes here", index); }
 
 std::string splice_routines(std::string kernel, std::span<const ir::Routine> routines) {
   const auto order = [](std::string_view version) { return std::pair(version.size(), version); };
@@ -116,8 +139,10 @@ std::string splice_routines(std::string kernel, std::span<const ir::Routine> rou
     const std::string_view ours = value_of(kernel, "\n.version ");
     const std::string_view theirs = value_of(routines[index].ptx, ".version ");
     if (order(theirs) > order(ours)) kernel.replace(ours.data() - kernel.data(), ours.size(), theirs);
+    const Parts parts = parts_of(routines[index], index);
     const std::string_view last_of_header = value_of(kernel, "\n.address_size ");
-    kernel.insert(last_of_header.end() - kernel.data() + 1, definitions_of(routines[index], index));
+    kernel.insert(last_of_header.end() - kernel.data() + 1, parts.definitions);
+    kernel = replace_all(kernel, "\n\t" + routine_marker(index), "\n" + parts.body);
   }
   return kernel;
 }

@@ -1,5 +1,6 @@
 // Functions that arrive as PTX. They join the kernel's own text, because a linker would make the code relocatable,
-// which ignores `setmaxnreg` and serialises `wgmma`.
+// which ignores `setmaxnreg` and serialises `wgmma`. The assembler does not inline a function that has many callers, so
+// the entry's body is copied to each place that uses it.
 #pragma once
 
 #include <span>
@@ -9,10 +10,10 @@
 
 namespace tilery::codegen::gpu {
 
-/// What `splice_routines` calls the entry of the routine with this index.
-std::string routine_symbol(std::size_t index);
+/// Stands where the body of the routine with this index will go.
+std::string routine_marker(std::size_t index);
 
-/// `kernel`, with each routine's functions and variables under names of their own.
+/// `kernel`, with its markers replaced, and each routine's other functions and variables under names of their own.
 std::string splice_routines(std::string kernel, std::span<const ir::Routine> routines);
 
 }  // namespace tilery::codegen::gpu

@@ -63,7 +63,7 @@ Installation open_driver() {
     return faulty(fmt::format("the CUDA driver did not start: {}. See whether nvidia-smi works", describe(result)));
   }
   if (gpus == 0) return {.problem = "the CUDA driver found no GPU. Check CUDA_VISIBLE_DEVICES"};
-  return {.gpus = std::min(gpus, detail::max_gpus)};
+  return {.gpus = std::min(gpus, detail::max_gpus), .version = version};
 }
 
 }  // namespace

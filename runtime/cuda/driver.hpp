@@ -9,6 +9,8 @@ namespace tilery::runtime::cuda {
 
 struct Installation {
   int gpus = 0;
+  /// The CUDA release that the driver supports, as in 12040. Zero without a GPU.
+  int version = 0;
   /// Why there are none, and the remedy.
   std::string problem;
   /// There is a driver, but it is too old or does not start.

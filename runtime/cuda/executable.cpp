@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <tilery/detail/call.hpp>
+
 #include "runtime/cuda/gpu.hpp"
 #include "runtime/cuda/graph.hpp"
 #include "runtime/cuda/module.hpp"
@@ -25,12 +27,18 @@ class GpuExecutable final : public Executable {
         context_(gpu.context()),
         module_(context_, ptx, plan.entry),
         starts_early_(plan.starts_early),
+        is_cuda_cpp_(!plan.cuda_block.empty()),
         cluster_(plan.cluster),
         config_{.block = {static_cast<unsigned>(plan.threads), 1, 1},
                 .shared_bytes = static_cast<unsigned>(plan.shared_bytes),
                 .attributes = attributes_.data()} {
     const RelaxedScope scope(context_);
     for (const TensorMapPlan& map : plan.tensor_maps) maps_.emplace_back(map, parameters);
+    if (is_cuda_cpp_) {
+      std::ranges::copy(plan.cuda_block, config_.block.begin());
+      std::size_t word = detail::header_words;
+      for (const detail::Parameter& each : parameters) first_words_.push_back(std::exchange(word, word + each.words()));
+    }
     if (plan.shared_bytes > 0) set(FunctionAttribute::max_dynamic_shared_size_bytes, plan.shared_bytes);
     if (cluster_ > max_portable_cluster) set(FunctionAttribute::non_portable_cluster_size_allowed, 1);
     if (cluster_ > 1) add({LaunchAttribute::Id::cluster_dimension, {static_cast<unsigned>(cluster_), 1, 1}});
@@ -50,14 +58,15 @@ class GpuExecutable final : public Executable {
       join_capture(queue, header, config);
     }
     void* buffer = words.data();
-    require(maps_.empty() ? driver.cuLaunchKernelEx(&config, module_.function, &buffer, nullptr)
-                          : launch_with_maps(config, words),
+    require(is_cuda_cpp_    ? launch_with_parameters(config, words)
+            : maps_.empty() ? driver.cuLaunchKernelEx(&config, module_.function, &buffer, nullptr)
+                            : launch_with_maps(config, words),
             "launch a kernel");
   }
 
   [[nodiscard]] Resources resources() const override {
     const RelaxedScope scope(context_);
-    return {.threads = static_cast<int>(config_.block[0]),
+    return {.threads = static_cast<int>(config_.block[0] * config_.block[1] * config_.block[2]),
             .shared_bytes = static_cast<int>(config_.shared_bytes),
             .cluster = cluster_,
             .registers = get(FunctionAttribute::num_regs),
@@ -103,6 +112,10 @@ class GpuExecutable final : public Executable {
     std::int64_t y = grid[1];
     std::int64_t z = grid[2];
     if (resident_clusters_ > 0 || y > max_grid_y_or_z || z > max_grid_y_or_z) {
+      if (is_cuda_cpp_) {
+        fail("a kernel in CUDA C++ may have at most {} blocks along y and z, not {}; put the long axis first",
+             max_grid_y_or_z, std::int64_t{std::max(y, z)});
+      }
       x *= std::exchange(y, 1) * std::exchange(z, 1);
       if (resident_clusters_ > 0) x = std::min(x, resident_clusters_);
     }
@@ -125,6 +138,13 @@ class GpuExecutable final : public Executable {
     return driver.cuLaunchKernelEx(&config, module_.function, arguments.data(), nullptr);
   }
 
+  /// A scalar lies in the low bytes of its word, and an array's first word is its address.
+  [[gnu::noinline]] Result launch_with_parameters(const LaunchConfig& config, std::span<std::uint64_t> words) const {
+    std::array<void*, detail::max_argument_words> arguments;
+    std::ranges::transform(first_words_, arguments.begin(), [&](std::size_t word) { return &words[word]; });
+    return driver.cuLaunchKernelEx(&config, module_.function, arguments.data(), nullptr);
+  }
+
   [[gnu::noinline]] void join_capture(const Queue& queue, LaunchHeader& header, LaunchConfig& config) {
     retain_in_capture(queue, shared_from_this());
     if (!uses_seed()) return;
@@ -140,15 +160,36 @@ class GpuExecutable final : public Executable {
   Handle context_;
   Module module_;
   bool starts_early_;
+  bool is_cuda_cpp_;
   int cluster_;
   /// Zero unless the grid is persistent.
   std::int64_t resident_clusters_ = 0;
   std::array<LaunchAttribute, 2> attributes_;
   LaunchConfig config_;
   std::vector<TensorMapMaker> maps_;
+  /// Of each parameter of a kernel in CUDA C++.
+  std::vector<std::size_t> first_words_;
 };
 
 }  // namespace
+
+int capability_of(std::string_view target) {
+  if (target.ends_with('a')) target.remove_suffix(1);
+  const long long number = target.starts_with("sm_") ? parse_count(target.substr(3)).value_or(0) : 0;
+  return number < 10'000 ? static_cast<int>(number) : 0;
+}
+
+bool can_run(std::string_view target, Device device) {
+  if (device.is_cpu()) return target == "cpu";
+  const int needed = capability_of(target);
+  return needed > 0 && (target.ends_with('a') ? device.capability() == needed : device.capability() >= needed);
+}
+
+void require_runnable(std::string_view target, Device device) {
+  if (can_run(target, device)) return;
+  fail("the kernel was compiled for {}, which {} cannot run; compile it with no Target to suit the device",
+       target == "cpu" ? "the CPU" : target, device.name());
+}
 
 std::shared_ptr<Executable> load(Device device, const std::string& ptx, const LaunchPlan& plan,
                                  std::span<const detail::Parameter> parameters) {

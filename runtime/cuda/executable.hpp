@@ -4,10 +4,18 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "runtime/backend.hpp"
 
 namespace tilery::runtime::cuda {
+
+/// The compute capability, times ten, in a target's name such as "sm_90a". Zero if it is no such name.
+int capability_of(std::string_view target);
+
+/// Code for a target runs on later GPUs too, unless its name ends in "a".
+bool can_run(std::string_view target, Device device);
+void require_runnable(std::string_view target, Device device);
 
 /// Throws if the plan needs more than the device has.
 std::shared_ptr<Executable> load(Device device, const std::string& ptx, const LaunchPlan& plan,

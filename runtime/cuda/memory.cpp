@@ -11,6 +11,9 @@ MemLocation location_of(Device device) {
   return device.is_cpu() ? MemLocation{.type = MemLocation::Type::host} : MemLocation{.id = device.index()};
 }
 
+/// An atomic on one byte uses the aligned two around it, so the last byte needs its neighbour.
+std::size_t rounded_up(std::size_t bytes) { return bytes + bytes % 2; }
+
 }  // namespace
 
 void Gpu::require_allocated(Result result, std::size_t bytes) const {
@@ -22,7 +25,7 @@ Owner Gpu::allocate(std::size_t bytes, bool zeroed) {
   release_what_graphs_dropped();
   const RelaxedScope scope(context_);
   void* data = nullptr;
-  require_allocated(driver.cuMemAlloc_v2(&data, bytes), bytes);
+  require_allocated(driver.cuMemAlloc_v2(&data, rounded_up(bytes)), bytes);
   Owner memory(data, [this](void* block) { free(block); });
   if (zeroed) {
     const std::scoped_lock lock(mutex_);
@@ -37,7 +40,7 @@ void* Gpu::allocate_managed(std::size_t bytes) {
   release_what_graphs_dropped();
   const RelaxedScope scope(context_);
   void* data = nullptr;
-  require_allocated(driver.cuMemAllocManaged(&data, bytes, mem_attach_global), bytes);
+  require_allocated(driver.cuMemAllocManaged(&data, rounded_up(bytes), mem_attach_global), bytes);
   return data;
 }
 
@@ -67,7 +70,7 @@ Owner Gpu::allocate_in_order(std::size_t bytes, const Queue& queue, Owner stream
   }
   if (!has_memory_pools_) return allocate(bytes, false);
   void* data = nullptr;
-  require_allocated(driver.cuMemAllocFromPoolAsync(&data, bytes, memory_pool(), queue.native), bytes);
+  require_allocated(driver.cuMemAllocFromPoolAsync(&data, rounded_up(bytes), memory_pool(), queue.native), bytes);
   return {data,
           [this, native = queue.native, stream = std::move(stream)](void* block) { free_in_order(block, native); }};
 }

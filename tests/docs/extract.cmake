@@ -1,5 +1,6 @@
 # Writes to OUTPUT a test for each marked snippet in the Markdown files under ROOT. After "```cpp", the mark "kernel"
-# makes a snippet the body of a kernel, and "host" that of a function; snippets.hpp has what each may use.
+# makes a snippet the body of a kernel, "host" that of a function, and "cuda" that of one that needs a GPU and NVRTC;
+# snippets.hpp has what each may use.
 cmake_minimum_required(VERSION 3.25)
 
 file(GLOB pages RELATIVE ${ROOT} ${ROOT}/README.md ${ROOT}/docs/*.md)
@@ -9,7 +10,7 @@ foreach(page IN LISTS pages)
   cmake_path(GET page STEM name)
   string(MAKE_C_IDENTIFIER ${name} name)
   set(line 1)
-  while(rest MATCHES "```cpp (kernel|host)\n([^`]*)```")
+  while(rest MATCHES "```cpp (kernel|host|cuda)\n([^`]*)```")
     set(snippet "${CMAKE_MATCH_2}")
     string(TOUPPER ${CMAKE_MATCH_1} kind)
     string(FIND "${rest}" "${CMAKE_MATCH_0}" start)

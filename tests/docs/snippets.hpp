@@ -1,6 +1,13 @@
 // What the manual's snippets run in. A kernel's `check`s and a function's `assert`s must hold.
 #pragma once
 
+#include <cmath>
+#include <iostream>
+
+#include <tilery/cuda.hpp>
+#include <tilery/exporter.hpp>
+#include <tilery/interop/pointer.hpp>
+#include <tilery/kernel_file.hpp>
 #include <tilery/ops.hpp>
 
 #include "tests/support/testing.hpp"
@@ -21,7 +28,14 @@ struct Manual : testing::Test {
   tl::Vector<float> out = tl::Vector<float>(1000);
 };
 
+struct CudaManual : Manual {
+  void SetUp() override {
+    if (!test::on_gpu() || !test::has_nvrtc()) GTEST_SKIP() << "needs NVRTC, and a GPU or the simulator";
+  }
+};
+
 #define HOST_SNIPPET(name) TEST_F(Manual, name)
+#define CUDA_SNIPPET(name) TEST_F(CudaManual, name)
 
 /// `x` is a 4 x 6 matrix that holds 0 to 23, `y` a vector of 8 zeros, and `n` the scalar 3.
 #define KERNEL_SNIPPET(name)                                                                            \

@@ -181,6 +181,24 @@ TEST_F(Process, PrintKeepsItsTextAsText) {
   EXPECT_EQ(occurrences(output, "\n"), 5) << output;
 }
 
+TEST_F(AnyProcess, NvrtcIsOpenedOnlyWhenItIsNeeded) {
+  EXPECT_TRUE(contains(attempt("cuda", "TILERY_NVRTC=/nonexistent").output, {"error", "/nonexistent", "TILERY_NVRTC"}));
+  EXPECT_TRUE(contains(attempt("cuda", "TILERY_NVRTC=libm.so.6").output, {"error", "lacks nvrtcVersion"}));
+  if (!test::has_nvrtc()) return;
+  EXPECT_TRUE(contains(run("cuda"), {"compiled=1 loaded=1"}));
+  EXPECT_TRUE(contains(run("cuda"), {"compiled=0 loaded=2"}));
+}
+
+TEST_F(AnyProcess, AProfilerSeesRangesWithTheKernelsName) {
+  const std::string listener = test::build_root() + "/lib/libtilery_nvtx_listener.so";
+  if (access(listener.c_str(), R_OK) != 0) GTEST_SKIP() << "needs NVTX's headers";
+  const std::string profiled = "NVTX_INJECTION64_PATH=" + listener;
+  EXPECT_TRUE(contains(run("scale", profiled),
+                       {R"(<Tilery: trace scale/"it"><Tilery: compile scale/"it"><Tilery: load scale/"it">)"}));
+  EXPECT_EQ(occurrences(run("scale", profiled), "<Tilery: compile"), 0);
+  EXPECT_TRUE(contains(run("tune", profiled), {"<Tilery: tune increase"}));
+}
+
 TEST_F(AnyProcess, AnotherLlvmMayBeLoadedBeforeOrAfter) {
   const std::string llvm = OTHER_LLVM;
   if (access(llvm.c_str(), R_OK) != 0) GTEST_SKIP() << "needs LLVM's shared library";

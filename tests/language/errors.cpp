@@ -5,9 +5,9 @@
 namespace {
 
 using Matrix = tl::Array<float, 2>;
-using Floats = tl::Tile<float>;
+using Float = tl::Tile<float>;
 
-testing::AssertionResult is_refused(void (*body)(Matrix, Floats), int line,
+testing::AssertionResult is_refused(void (*body)(Matrix, Float), int line,
                                     std::initializer_list<std::string_view> parts) {
   tl::Tensor<float, 2> matrix({2, 2});
   try {
@@ -24,8 +24,8 @@ testing::AssertionResult is_refused(void (*body)(Matrix, Floats), int line,
 }
 
 /// `a` is a matrix and `x` a tile of 4 x 6. The whole call must be on one line.
-#define REFUSED(statement, ...)                                                                                      \
-  EXPECT_TRUE(is_refused([]([[maybe_unused]] Matrix a, [[maybe_unused]] Floats x) { static_cast<void>(statement); }, \
+#define REFUSED(statement, ...)                                                                                     \
+  EXPECT_TRUE(is_refused([]([[maybe_unused]] Matrix a, [[maybe_unused]] Float x) { static_cast<void>(statement); }, \
                          __LINE__, {__VA_ARGS__}))
 
 TEST(Errors, OfShapes) {
@@ -64,23 +64,23 @@ TEST(Errors, OfOtherOperations) {
   REFUSED(tl::if_(tl::block(0) > 0, [&] { x = tl::sum(x); }), "if_", "[4, 6]", "[]");
   REFUSED(tl::range(0, 4, 0).begin(), "range", "step is zero");
   REFUSED(tl::reduce(x, 0, [&](auto p, auto) { return p + tl::sum(x); }), "reduce", "elementwise");
-  REFUSED(Floats() + 1, "operator+", "before it has a value", "zeros");
+  REFUSED(Float() + 1, "operator+", "before it has a value", "zeros");
 }
 
 TEST(Errors, ALoopsBodyChangesHostState) {
-  const auto counts = [](Matrix a, Floats x) {
+  const auto counts = [](Matrix a, Float x) {
     int row = 0;
     for (auto i : tl::range(4)) tl::store(a, {row++, i}, x);
   };
   EXPECT_TRUE(is_refused(counts, __LINE__ - 2, {"range", "C++ state", "tile"}));
 
-  const auto has_flag = [](Matrix a, Floats x) {
+  const auto has_flag = [](Matrix a, Float x) {
     bool first = true;
     for (auto i : tl::range(4)) tl::store(a, {0, i}, std::exchange(first, false) ? x : -x);
   };
   EXPECT_TRUE(is_refused(has_flag, __LINE__ - 2, {"range", "C++ state"}));
 
-  const auto alternates = [](Matrix /*a*/, Floats x) {
+  const auto alternates = [](Matrix /*a*/, Float x) {
     std::array buffers = {x, x};
     int stage = 0;
     tl::while_([&] { return tl::sum(buffers[0]) < 9; }, [&] { buffers[stage ^= 1] += 1; });
@@ -89,17 +89,17 @@ TEST(Errors, ALoopsBodyChangesHostState) {
 }
 
 TEST(Errors, ALoopIsLeftEarly) {
-  const auto breaks = [](Matrix /*a*/, Floats /*x*/) {
+  const auto breaks = [](Matrix /*a*/, Float /*x*/) {
     for ([[maybe_unused]] auto i : tl::range(4)) break;
   };
   EXPECT_TRUE(is_refused(breaks, __LINE__ - 2, {"range", "break"}));
 
-  const auto returns = [](Matrix /*a*/, Floats /*x*/) {
+  const auto returns = [](Matrix /*a*/, Float /*x*/) {
     for ([[maybe_unused]] auto i : tl::range(4)) return;
   };
   EXPECT_TRUE(is_refused(returns, __LINE__ - 2, {"range", "return"}));
 
-  const auto throws = [](Matrix a, Floats x) {
+  const auto throws = [](Matrix a, Float x) {
     try {
       for ([[maybe_unused]] auto i : tl::range(4)) throw std::logic_error("left");
     } catch (const std::logic_error&) {
@@ -110,29 +110,29 @@ TEST(Errors, ALoopIsLeftEarly) {
 }
 
 TEST(Errors, ACarriedTileChangesShape) {
-  const auto body = [](Matrix /*a*/, Floats x) {
-    Floats sum = 0;
+  const auto body = [](Matrix /*a*/, Float x) {
+    Float sum = 0;
     for ([[maybe_unused]] auto i : tl::range(4)) sum += x;
   };
   EXPECT_TRUE(is_refused(body, __LINE__ - 2, {"range", "[] to [4, 6]", "tl::full"}));
 }
 
 TEST(Errors, AValueEscapes) {
-  const auto from_loop = [](Matrix a, Floats x) {
-    std::vector<Floats> kept;
+  const auto from_loop = [](Matrix a, Float x) {
+    std::vector<Float> kept;
     for (auto i : tl::range(4)) kept.push_back(x * i);
     tl::store(a, {0, 0}, kept.back());
   };
   EXPECT_TRUE(is_refused(from_loop, __LINE__ - 2, {"store", "errors.cpp:" + std::to_string(__LINE__ - 3)}));
 
-  const auto from_branch = [](Matrix a, Floats x) {
-    Floats only_sometimes;
+  const auto from_branch = [](Matrix a, Float x) {
+    Float only_sometimes;
     tl::if_(tl::block(0) == 0, [&] { only_sometimes = x + 1; });
     tl::store(a, {0, 0}, only_sometimes);
   };
   EXPECT_TRUE(is_refused(from_branch, __LINE__ - 2, {"store"}));
 
-  static Floats kept;
+  static Float kept;
   std::ignore = tl::compile([] { kept = 1; });
   REFUSED(x + kept, "operator+", "another");
   EXPECT_TRUE(test::fails([] { tl::iota(4); }, {"errors.cpp", "iota", "kernel"}));

@@ -9,13 +9,13 @@ namespace {
 using test::evaluate;
 using test::scrambled;
 using test::Values;
-using Ints = Values<int>;
-using Longs = Values<std::int64_t>;
+using IntTile = Values<int>;
+using LongTile = Values<std::int64_t>;
 
 /// Of a 2 x 3 tile of 1 to 6. `one` is a value that the compiler cannot see.
-#define OF_MATRIX(...)                                                                                      \
-  evaluate([](auto x, [[maybe_unused]] auto one) { return __VA_ARGS__; }, Ints({2, 3}, {1, 2, 3, 4, 5, 6}), \
-           Ints({}, {1}))
+#define OF_MATRIX(...)                                                                                         \
+  evaluate([](auto x, [[maybe_unused]] auto one) { return __VA_ARGS__; }, IntTile({2, 3}, {1, 2, 3, 4, 5, 6}), \
+           IntTile({}, {1}))
 
 TEST(Shapes, AreKnownWhileTracing) {
   evaluate([] {
@@ -25,47 +25,47 @@ TEST(Shapes, AreKnownWhileTracing) {
     EXPECT_EQ(x.extent(-1), 5);
     return x;
   });
-  EXPECT_EQ(evaluate([] { return tl::iota(3); }), (Longs{0, 1, 2}));
+  EXPECT_EQ(evaluate([] { return tl::iota(3); }), (LongTile{0, 1, 2}));
 }
 
 TEST(Shapes, RearrangeAsNumPyDoes) {
-  EXPECT_EQ(OF_MATRIX(tl::reshape(x, {3, -1})), Ints({3, 2}, {1, 2, 3, 4, 5, 6}));
-  EXPECT_EQ(OF_MATRIX(tl::transpose(x)), Ints({3, 2}, {1, 4, 2, 5, 3, 6}));
-  EXPECT_EQ(OF_MATRIX(tl::permute(tl::expand_dims(x, -1), {1, 2, 0})), Ints({3, 1, 2}, {1, 4, 2, 5, 3, 6}));
-  EXPECT_EQ(OF_MATRIX(tl::broadcast(tl::slice(x, 1, 2, 3), {1, 2, 2})), Ints({1, 2, 2}, {3, 3, 6, 6}));
-  EXPECT_EQ(OF_MATRIX(tl::slice(x, -1, 0, 3, 2)), Ints({2, 2}, {1, 3, 4, 6}));
-  EXPECT_EQ(OF_MATRIX(tl::slice(x, 1, 2, -1, -1)), Ints({2, 3}, {3, 2, 1, 6, 5, 4}));
-  EXPECT_EQ(OF_MATRIX(tl::concat({tl::slice(x, 1, 1, 2), x}, 1)), Ints({2, 4}, {2, 1, 2, 3, 5, 4, 5, 6}));
-  EXPECT_EQ(OF_MATRIX(tl::concat({x, -x}, 0)), Ints({4, 3}, {1, 2, 3, 4, 5, 6, -1, -2, -3, -4, -5, -6}));
+  EXPECT_EQ(OF_MATRIX(tl::reshape(x, {3, -1})), IntTile({3, 2}, {1, 2, 3, 4, 5, 6}));
+  EXPECT_EQ(OF_MATRIX(tl::transpose(x)), IntTile({3, 2}, {1, 4, 2, 5, 3, 6}));
+  EXPECT_EQ(OF_MATRIX(tl::permute(tl::expand_dims(x, -1), {1, 2, 0})), IntTile({3, 1, 2}, {1, 4, 2, 5, 3, 6}));
+  EXPECT_EQ(OF_MATRIX(tl::broadcast(tl::slice(x, 1, 2, 3), {1, 2, 2})), IntTile({1, 2, 2}, {3, 3, 6, 6}));
+  EXPECT_EQ(OF_MATRIX(tl::slice(x, -1, 0, 3, 2)), IntTile({2, 2}, {1, 3, 4, 6}));
+  EXPECT_EQ(OF_MATRIX(tl::slice(x, 1, 2, -1, -1)), IntTile({2, 3}, {3, 2, 1, 6, 5, 4}));
+  EXPECT_EQ(OF_MATRIX(tl::concat({tl::slice(x, 1, 1, 2), x}, 1)), IntTile({2, 4}, {2, 1, 2, 3, 5, 4, 5, 6}));
+  EXPECT_EQ(OF_MATRIX(tl::concat({x, -x}, 0)), IntTile({4, 3}, {1, 2, 3, 4, 5, 6, -1, -2, -3, -4, -5, -6}));
 }
 
 TEST(Shapes, TakeRunTimeIndices) {
-  EXPECT_EQ(OF_MATRIX(tl::extract(x, {one, 0}, {1, 3})), Ints({1, 3}, {4, 5, 6}));
-  EXPECT_EQ(OF_MATRIX(tl::extract(x, {0, one}, {2, 2})), Ints({2, 2}, {3, 0, 6, 0}));
-  EXPECT_EQ(OF_MATRIX(tl::insert(x, {one, one}, tl::full<int>({1, 2}, 9))), Ints({2, 3}, {1, 2, 3, 4, 5, 9}));
-  EXPECT_EQ(OF_MATRIX(tl::insert(x, {-one, 0}, tl::full<int>({1, 2}, 9))), Ints({2, 3}, {1, 2, 3, 4, 5, 6}));
-  EXPECT_EQ(OF_MATRIX(tl::take_along_axis(x, 4 - x * one, 1)), Ints({2, 3}, {0, 3, 2, 4, 0, 0}));
+  EXPECT_EQ(OF_MATRIX(tl::extract(x, {one, 0}, {1, 3})), IntTile({1, 3}, {4, 5, 6}));
+  EXPECT_EQ(OF_MATRIX(tl::extract(x, {0, one}, {2, 2})), IntTile({2, 2}, {3, 0, 6, 0}));
+  EXPECT_EQ(OF_MATRIX(tl::insert(x, {one, one}, tl::full<int>({1, 2}, 9))), IntTile({2, 3}, {1, 2, 3, 4, 5, 9}));
+  EXPECT_EQ(OF_MATRIX(tl::insert(x, {-one, 0}, tl::full<int>({1, 2}, 9))), IntTile({2, 3}, {1, 2, 3, 4, 5, 6}));
+  EXPECT_EQ(OF_MATRIX(tl::take_along_axis(x, 4 - x * one, 1)), IntTile({2, 3}, {0, 3, 2, 4, 0, 0}));
 }
 
 TEST(Shapes, TransposeAcrossWarps) {
   for (const auto& [rows, columns] : {std::pair(64, 32), std::pair(37, 50)}) {
-    const Ints input = scrambled<int>({rows, columns}, 0, 9999);
+    const IntTile input = scrambled<int>({rows, columns}, 0, 9999);
     std::vector<int> expected(input.elements.size());
     for (int i = 0; i < rows * columns; ++i) expected[i] = input.elements[i % rows * columns + i / rows];
-    EXPECT_EQ(evaluate([](auto x) { return tl::transpose(x); }, input), Ints({columns, rows}, expected));
+    EXPECT_EQ(evaluate([](auto x) { return tl::transpose(x); }, input), IntTile({columns, rows}, expected));
   }
 }
 
 TEST(Reductions, HaveThreeForms) {
-  EXPECT_EQ(OF_MATRIX(tl::sum(x)), Ints({}, {21}));
-  EXPECT_EQ(OF_MATRIX(tl::prod(x, 0)), (Ints{4, 10, 18}));
-  EXPECT_EQ(OF_MATRIX(tl::min(x, -1, tl::keep_dims)), Ints({2, 1}, {1, 4}));
-  EXPECT_EQ(OF_MATRIX(tl::argmax(x % 5)), Longs({}, {3}));
-  EXPECT_EQ(OF_MATRIX(tl::argmin(x % 3, 1)), (Longs{2, 2}));
-  EXPECT_EQ(OF_MATRIX(tl::sum(x > 2, 1)), (Longs{1, 3}));
+  EXPECT_EQ(OF_MATRIX(tl::sum(x)), IntTile({}, {21}));
+  EXPECT_EQ(OF_MATRIX(tl::prod(x, 0)), (IntTile{4, 10, 18}));
+  EXPECT_EQ(OF_MATRIX(tl::min(x, -1, tl::keep_dims)), IntTile({2, 1}, {1, 4}));
+  EXPECT_EQ(OF_MATRIX(tl::argmax(x % 5)), LongTile({}, {3}));
+  EXPECT_EQ(OF_MATRIX(tl::argmin(x % 3, 1)), (LongTile{2, 2}));
+  EXPECT_EQ(OF_MATRIX(tl::sum(x > 2, 1)), (LongTile{1, 3}));
   EXPECT_EQ(OF_MATRIX(tl::any(x > 4, 1)), (Values{false, true}));
   EXPECT_EQ(OF_MATRIX(tl::all(x > 1, 0)), (Values{false, true, true}));
-  EXPECT_EQ(OF_MATRIX(tl::cumprod(x, 1)), Ints({2, 3}, {1, 2, 6, 4, 20, 120}));
+  EXPECT_EQ(OF_MATRIX(tl::cumprod(x, 1)), IntTile({2, 3}, {1, 2, 6, 4, 20, 120}));
 }
 
 /// Calls `visit` with the positions in each line along `axis`, in the order of a reduction's results.
@@ -95,7 +95,7 @@ INSTANTIATE_TEST_SUITE_P(, Lines,
 // The values are all negative, so that any padding that took part would show.
 TEST_P(Lines, ReduceAndScanOnlyTheirOwnElements) {
   const auto& [shape, axis] = GetParam();
-  const Ints input = scrambled<int>(shape, -99, -1);
+  const IntTile input = scrambled<int>(shape, -99, -1);
   std::vector<int> sums;
   std::vector<int> greatest;
   std::vector<std::int64_t> where;
@@ -150,7 +150,7 @@ TEST_P(Lines, NeverSwapTheOperandsOfAUsersFunction) {
 TEST_P(Lines, SortStably) {
   const tl::Shape shape = GetParam().shape;
   const int axis = GetParam().axis;
-  const Ints input = scrambled<int>(shape, -20, -1);
+  const IntTile input = scrambled<int>(shape, -20, -1);
   std::vector<int> rising(input.elements.size());
   std::vector<std::int64_t> falling_order(input.elements.size());
   for_each_line(shape, axis, [&](const auto& line) {
@@ -174,7 +174,7 @@ TEST(Reductions, PropagateNanAndFindTheFirst) {
   EXPECT_EQ(evaluate([](auto x) { return tl::argmin(x, 1); }, input).elements, positions);
   EXPECT_EQ(evaluate([](auto x) { return tl::isnan(tl::max(x, 1)) && tl::isnan(tl::min(x, 1)); }, input).elements,
             std::vector(n, true));
-  EXPECT_EQ(evaluate([](auto x) { return tl::argmax(x); }, Values(std::vector(2048, 3.0F))), Longs({}, {0}));
+  EXPECT_EQ(evaluate([](auto x) { return tl::argmax(x); }, Values(std::vector(2048, 3.0F))), LongTile({}, {0}));
   EXPECT_TRUE(test::identical(
       evaluate([](auto x) { return tl::sort(x, 0, tl::descending); }, Values{1.0F, NAN, 2.0F}).elements, {NAN, 2, 1}));
 }

@@ -13,6 +13,8 @@
 #include <sstream>
 #include <thread>
 
+#include <tilery/cuda.hpp>
+
 #include "tests/probe/counting.hpp"
 #include "tests/support/kernels.hpp"
 
@@ -155,6 +157,26 @@ void tune() {
   if (!imports && !argument.empty()) tl::export_tuning(argument);
 }
 
+void rewrite_tuning_file() {
+  tl::import_tuning(argument);
+  tl::export_tuning(argument);
+}
+
+bool has_opened_nvrtc() {
+  std::ostringstream maps;
+  maps << std::ifstream("/proc/self/maps").rdbuf();
+  return maps.str().find("libnvrtc") != std::string::npos;
+}
+
+void use_cuda() {
+  const tl::CudaKernel kernel("__global__ void f() {}", "f", {1});
+  const tl::CudaFunction<float(float)> function("", "erfinvf");
+  scale_by(3);
+  require(!has_opened_nvrtc());
+  std::ignore = tl::compile(tl::Target("sm_80"), kernel);
+  require(has_opened_nvrtc());
+}
+
 void print_values() {
   tl::launch([](auto n) { tl::print("100% \"sure\" {{}} é {} and {}", n, tl::cast<float>(n) / 2); }, {1}, -3);
   tl::launch([] { tl::print("square {}", tl::iota(3) * tl::iota(3)); }, {1});
@@ -184,6 +206,8 @@ int main(int argc, char** argv) {
       {"fork", fork_and_launch},
       {"launch-costs", count_launch_costs},
       {"tune", tune},
+      {"retune", rewrite_tuning_file},
+      {"cuda", use_cuda},
       {"print", print_values},
       {"other-llvm", load_other_llvm},
       {"device", [] { std::cout << to_string(tl::Device::current()) << '\n'; }},

@@ -3,8 +3,9 @@ add_executable(tilery_random_kernels
 target_include_directories(tilery_random_kernels PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tilery_random_kernels PRIVATE tilery::tilery fmt::fmt ${CMAKE_DL_LIBS})
 # Only filling and comparing the arrays takes any time here.
-set_source_files_properties(generator.cpp loops.cpp memory.cpp operations.cpp schedules.cpp script.cpp
-  PROPERTIES COMPILE_OPTIONS -O0)
+target_compile_options(tilery_random_kernels PRIVATE -O0)
+set_source_files_properties(run.cpp PROPERTIES COMPILE_OPTIONS -O2)
+tilery_compile_together(tilery_random_kernels)
 add_dependencies(tilery_random_kernels tilery_simulator)
 
 function(tilery_random_test capability seeds)

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <tilery/cuda.hpp>
+
 namespace test {
 
 testing::AssertionResult contains(std::string_view text, std::initializer_list<std::string_view> parts) {
@@ -31,6 +33,13 @@ int occurrences(std::string_view text, std::string_view part) {
 bool on_gpu() { return tl::Device::current().is_cuda(); }
 
 bool on_simulator() { return on_gpu() && driver_symbol("tilery_simulator_fail") != nullptr; }
+
+bool has_nvrtc() {
+  const tl::CudaKernel empty("__global__ void f() {}", "f", {1});
+  static const bool is_missing =
+      fails([&] { std::ignore = tl::compile(tl::Target("sm_80"), empty); }, {"NVRTC", "was not found"});
+  return !is_missing;
+}
 
 void* driver_symbol(const char* name) {
   void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);

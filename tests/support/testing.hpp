@@ -25,6 +25,7 @@ int occurrences(std::string_view text, std::string_view part);
 
 bool on_gpu();
 bool on_simulator();
+bool has_nvrtc();
 
 /// A function of the CUDA driver that this process has loaded, or null.
 void* driver_symbol(const char* name);

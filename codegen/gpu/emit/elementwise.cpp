@@ -9,8 +9,6 @@
 namespace tilery::codegen::gpu {
 namespace {
 
-constexpr ElementType f32 = ElementType::f32;
-
 Regs distinct(const Regs& regs) {
   Regs found;
   for (const Reg x : regs) {
@@ -86,10 +84,10 @@ class Lowering {
       if (op_.code == Opcode::cast && is_integer(to_)) return x[0].resized(ir::bits_of(to_), is_signed(from_));
       // An addition is several times as fast as a conversion, and exact for these.
       if (const std::int64_t step = x[0].constant_part();
-          exact_ && op_.code == Opcode::cast && to_ == f32 && step != 0 && std::abs(step) < 1 << 22) {
-        return e_.arithmetic(
-            Opcode::add, f32,
-            {e_.arithmetic(Opcode::cast, from_, f32, {x[0] + -step}), e_.code.f32(static_cast<float>(step))});
+          exact_ && op_.code == Opcode::cast && to_ == ElementType::f32 && step != 0 && std::abs(step) < 1 << 22) {
+        return e_.arithmetic(Opcode::add, ElementType::f32,
+                             {e_.arithmetic(Opcode::cast, from_, ElementType::f32, {x[0] + -step}),
+                              e_.code.f32(static_cast<float>(step))});
       }
       if (small_ && op_.code == Opcode::lt) return less_small(x[0], x[1]);
       if (small_ && op_.code == Opcode::le) return less_small(x[0], x[1] + 1);
@@ -110,21 +108,17 @@ class Lowering {
 Regs scaled(Emitter& e, const Op& op) {
   Reg changes = e.code.flag(false);
   for (const Reg factor : distinct(e[op.operands[1]]))
-    changes = changes | e.arithmetic(Opcode::ne, f32, ElementType::boolean, {factor, e.code.f32(1)});
+    changes = changes | e.arithmetic(Opcode::ne, ElementType::f32, ElementType::boolean, {factor, e.code.f32(1)});
   const Reg any = e.code.ptx({.results = {changes}}, "vote.sync.any.pred #, ?, -1;", {changes})[0];
   return e.code.branch(any, [&] { return Lowering(e, op).run(); }, [&] { return e[op.operands[0]]; });
 }
 
 Regs called(Emitter& e, const Op& op) {
   const auto word_bits = [](const Value* x) { return std::max(32, ir::bits_of(x->type.element)); };
-  std::string text = "{\n";
-  std::string parameters;
-  for (std::size_t i = 0; i < op.operands.size(); ++i) {
-    text += fmt::format("\t.param .b{1} in{0};\n\tst.param.b{1} [in{0}], ?;\n", i, word_bits(op.operands[i]));
-    parameters += fmt::format("{}in{}", i > 0 ? ", " : "", i);
-  }
-  text += fmt::format("\t.param .b{0} out;\n\tcall (out), {1}, ({2});\n\tld.param.b{0} #, [out];\n\t}}",
-                      word_bits(op.result()), routine_symbol(op.attributes[0]), parameters);
+  std::string text = fmt::format("{{\n\t.reg .b{} tilery_out;\n", word_bits(op.result()));
+  for (std::size_t i = 0; i < op.operands.size(); ++i)
+    text += fmt::format("\t.reg .b{1} tilery_in{0};\n\tmov.b{1} tilery_in{0}, ?;\n", i, word_bits(op.operands[i]));
+  text += fmt::format("\t{}\n\tmov.b{} #, tilery_out;\n\t}}", routine_marker(op.attributes[0]), word_bits(op.result()));
 
   const Ptx form{.results = {e.code.integer(word_bits(op.result()), 0)}, .pure = true};
   Regs results;
@@ -152,7 +146,7 @@ Regs results_of(Emitter& e, const Op& op) {
   }
   if (op.code == Opcode::call) return called(e, op);
   if (op.code == Opcode::scale) return scaled(e, op);
-  if (op.code == Opcode::div && type == f32 && !e.context.function.hints.fast_math) {
+  if (op.code == Opcode::div && type == ElementType::f32 && !e.context.function.hints.fast_math) {
     const Regs divisors = distinct(e[op.operands[1]]);
     if (distinct(e[op.operands[0]]).size() >= 8 * divisors.size()) return divide_by_few(e, op, divisors);
   }

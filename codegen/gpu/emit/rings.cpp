@@ -10,7 +10,7 @@ constexpr std::int64_t to_empty = 8;
 
 std::int64_t slots_of(const Value* ring) { return ring->producer()->attributes[0]; }
 
-void declare(Emitter& e, const Op& op) {
+void declare_ring(Emitter& e, const Op& op) {
   const Reg address = e.code.shared_base() + op.attributes[1];
   const SlotRegs ring{address, address + Panels(op.result()->type).bytes * op.attributes[0], e.scalar(op.operands[0])};
   e.set(op.result(), ring);
@@ -92,7 +92,7 @@ Roles::Roles(const Schedule& schedule) : threads(schedule.threads() + warp_size)
 void emit_ring(Emitter& e, const Op& op) {
   switch (op.code) {
     case Opcode::roles: return split_roles(e, op);
-    case Opcode::ring: return declare(e, op);
+    case Opcode::ring: return declare_ring(e, op);
     case Opcode::consume: return e.set(op.result(), next_slot(e, op.operands[0], false));
     case Opcode::release: return release(e, e.slot(op.operands[0]));
     case Opcode::no_slot: return e.set(op.result(), {e.code.i32(0), e.code.i32(0), e.code.flag(false)});

@@ -6,7 +6,7 @@
 namespace tilery::codegen::gpu {
 namespace {
 
-void declare(Emitter& e, const Op& op) {
+void declare_buffer(Emitter& e, const Op& op) {
   const Type& type = op.result()->type;
   const Reg address = e.code.shared_base() + op.attributes[1];
   if (op.code == Opcode::buffer) return e.set(op.result(), {address, e.code.i32(0), e.code.flag(false)});
@@ -114,7 +114,7 @@ void emit_shared(Emitter& e, const Op& op) {
   const Value* first = op.operands.empty() ? nullptr : op.operands[0];
   switch (op.code) {
     case Opcode::buffer:
-    case Opcode::mailbox: return declare(e, op);
+    case Opcode::mailbox: return declare_buffer(e, op);
     case Opcode::slot: {
       SlotRegs slot = e.slot(first);
       slot.address = slot.address + e.scalar(op.operands[1]) * Panels(first->type).bytes;

@@ -23,10 +23,8 @@ void add(const A& first, const B& second, Out&& output) {
   if constexpr (out.rank() == 1) {
     const int width = 4096 / sizeof(*out.data());
     launch(detail::add_kernel, {cdiv(out.size(), width)}, a, b, out, constant(width));
-  } else if (a.is_contiguous() && b.is_contiguous() && out.is_contiguous()) {
-    add(a.reshape({a.size()}), b.reshape({b.size()}), out.reshape({out.size()}));
-  } else if constexpr (out.rank() > 1) {
-    for (std::int64_t i = 0; i < out.extent(0); ++i) add(a[i], b[i], out[i]);
+  } else {
+    assign(out, a + b);
   }
 }
 

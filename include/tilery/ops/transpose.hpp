@@ -15,8 +15,12 @@ inline constexpr auto copy_tiles = named<"copy_tiles">([](auto from, auto to, in
 template <class T>
 void copy_matrices(const View<const T, 3>& from, const View<T, 3>& to) {
   const bool alike = from.stride(2) == 1 && to.stride(2) == 1 && from.extent(2) >= 512;
-  const int rows = alike ? 8 : 64;
-  const int columns = alike ? 512 : 64;
+  // A thin matrix gets a tile of its own width, which is longer the other way.
+  const auto fitted = [](std::int64_t extent, int most) {
+    return static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(extent, 8, most))));
+  };
+  const int rows = fitted(to.extent(1), alike ? 8 : 4096 / fitted(to.extent(2), 64));
+  const int columns = 4096 / rows;
   launch(copy_tiles, {cdiv(to.extent(2), columns), cdiv(to.extent(1), rows), to.extent(0)}, from, to, constant(rows),
          constant(columns));
 }

@@ -1,24 +1,33 @@
-// Compiles only if runtime/cuda/api.hpp agrees with the toolkit's cuda.h.
+// Compiles only if runtime/cuda/api.hpp and jit/nvrtc_api.hpp agree with the toolkit's headers.
 
 #include "runtime/cuda/api.hpp"
 
 #include <type_traits>
 
+#include "jit/nvrtc_api.hpp"
+
 // With this, each versioned symbol is declared under its own name.
 #define __CUDA_API_VERSION_INTERNAL  // NOLINT(bugprone-reserved-identifier)
 #include <cuda.h>
+#if __has_include(<nvrtc.h>)
+#include <nvrtc.h>
+#endif
 
 namespace tilery::runtime::cuda {
 namespace {
 
-template <class... Ours, class... Theirs>
-constexpr bool pass_alike(Result (* /*ours*/)(Ours...), CUresult (* /*theirs*/)(Theirs...)) {
+template <class TheirResult, class... Ours, class... Theirs>
+constexpr bool pass_alike(Result (* /*ours*/)(Ours...), TheirResult (* /*theirs*/)(Theirs...)) {
   return ((sizeof(Ours) == sizeof(Theirs)) && ...);
 }
 
 #define TILERY_COMPARE(name, ...) \
   static_assert(pass_alike(static_cast<Result (*)(__VA_ARGS__)>(nullptr), static_cast<decltype(&::name)>(nullptr)));
 TILERY_DRIVER_FUNCTIONS(TILERY_COMPARE)
+#if __has_include(<nvrtc.h>)
+using jit::nvrtc::Program;
+TILERY_NVRTC_FUNCTIONS(TILERY_COMPARE)
+#endif
 
 #define SAME(ours, theirs) static_assert(static_cast<long>(ours) == static_cast<long>(theirs))
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace tilery::jit {
+namespace tilery::runtime {
 
 /// An open file descriptor, or a failure to open one, with the cause in `errno`.
 class File {
@@ -38,4 +38,4 @@ bool make_folders(const std::string& path, unsigned mode);
 /// The text for `errno`.
 std::string last_error();
 
-}  // namespace tilery::jit
+}  // namespace tilery::runtime

@@ -1,4 +1,4 @@
-#include "jit/files.hpp"
+#include "runtime/files.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -9,7 +9,7 @@
 
 #include "runtime/support.hpp"
 
-namespace tilery::jit {
+namespace tilery::runtime {
 
 File::File(const std::string& path, int flags, unsigned mode)
     : descriptor_(open(path.c_str(), flags | O_CLOEXEC, mode)) {}
@@ -45,13 +45,12 @@ bool File::write_all(std::string_view bytes) const {
 
 std::string read_file(const std::string& path) {
   std::optional<std::string> bytes = File(path, O_RDONLY).read_all();
-  if (!bytes) runtime::fail("cannot read {}: {}", path, last_error());
+  if (!bytes) fail("cannot read {}: {}", path, last_error());
   return std::move(*bytes);
 }
 
 void write_file(const std::string& path, std::string_view bytes) {
-  if (!File(path, O_WRONLY | O_CREAT | O_TRUNC).write_all(bytes))
-    runtime::fail("cannot write {}: {}", path, last_error());
+  if (!File(path, O_WRONLY | O_CREAT | O_TRUNC).write_all(bytes)) fail("cannot write {}: {}", path, last_error());
 }
 
 bool make_folders(const std::string& path, unsigned mode) {
@@ -64,4 +63,4 @@ bool make_folders(const std::string& path, unsigned mode) {
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-}  // namespace tilery::jit
+}  // namespace tilery::runtime

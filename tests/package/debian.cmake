@@ -1,0 +1,21 @@
+# The .deb, unpacked, and found by pkg-config.
+include(${CMAKE_CURRENT_LIST_DIR}/common.cmake)
+
+run(${CMAKE_CPACK_COMMAND} --config ${BUILD}/CPackConfig.cmake -G DEB -B ${work}/packed)
+file(GLOB package ${work}/packed/*.deb)
+run(dpkg-deb --field ${package} Depends)
+expect("libboost-dev.*libc6")
+forbid("llvm|cuda|nvidia")
+run(dpkg-deb --extract ${package} ${work}/root)
+
+file(GLOB folder ${work}/root/usr/lib*/pkgconfig ${work}/root/usr/lib/*/pkgconfig)
+set(ENV{PKG_CONFIG_PATH} ${folder})
+run(pkg-config --libs tilery-runtime)
+expect("-ltilery_runtime")
+run(pkg-config --cflags --libs tilery)
+forbid("(^| )-[^ILl]")
+separate_arguments(flags UNIX_COMMAND "${output}")
+run(${COMPILER} -std=c++20 ${work}/user/01_vector_add.cpp ${flags} -o ${work}/program)
+run(${CMAKE_COMMAND} -E env LD_LIBRARY_PATH=${folder}/.. ${work}/program)
+expect("sums on .* are right")
+file(REMOVE_RECURSE ${work})
