@@ -8,3 +8,5 @@ foreach(source IN LISTS sources)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT TILERY_CACHE_MIB=0)
 endforeach()
+
+add_subdirectory(interop)

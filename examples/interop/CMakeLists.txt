@@ -1,0 +1,50 @@
+# Each is built where its other library is installed.
+find_package(CUDAToolkit QUIET)
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX)
+find_path(TILERY_NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+find_library(TILERY_NCCL nccl HINTS ${CUDAToolkit_LIBRARY_DIR})
+
+function(tilery_example_test name environment)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "TILERY_CACHE_MIB=0;${environment}" SKIP_RETURN_CODE 77 TIMEOUT 300)
+endfunction()
+
+if(TARGET CUDA::cublas)
+  add_executable(with_cublas cublas.cpp)
+  target_link_libraries(with_cublas PRIVATE tilery::tilery CUDA::cublas CUDA::cudart_static)
+  tilery_bundle(with_cublas)
+  tilery_example_test(with_cublas "" with_cublas)
+endif()
+
+add_library(ranks OBJECT EXCLUDE_FROM_ALL ranks.cpp)
+target_link_libraries(ranks PUBLIC tilery::tilery)
+
+if(MPI_FOUND)
+  add_executable(ranks_mpi ring_mpi.cpp)
+  target_link_libraries(ranks_mpi PRIVATE ranks MPI::MPI_CXX)
+  set(two_ranks ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2 $<TARGET_FILE:ranks_mpi>)
+  # Open MPI would refuse a container's root user, and a machine with one core.
+  set(lenient OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1)
+  tilery_example_test(ranks_mpi_cpu "TILERY_DEVICE=cpu;${lenient}" ${two_ranks})
+  if(TARGET tilery_simulator)
+    tilery_example_test(ranks_mpi_simulator
+      "TILERY_DEVICE=cuda;LD_LIBRARY_PATH=$<TARGET_FILE_DIR:tilery_simulator>;${lenient}" ${two_ranks})
+  endif()
+endif()
+
+if(CUDAToolkit_FOUND AND TILERY_NCCL AND TILERY_NCCL_INCLUDE_DIR)
+  function(tilery_nccl_example name)
+    add_executable(${name} ring_nccl.cpp)
+    target_include_directories(${name} SYSTEM PRIVATE ${TILERY_NCCL_INCLUDE_DIR})
+    target_link_libraries(${name} PRIVATE ranks ${TILERY_NCCL} CUDA::cudart_static ${ARGN})
+  endfunction()
+
+  tilery_nccl_example(ranks_nccl_alone)
+  tilery_bundle(ranks_nccl_alone)
+  tilery_example_test(ranks_nccl_alone "" ranks_nccl_alone)
+  if(MPI_FOUND)
+    tilery_nccl_example(ranks_nccl MPI::MPI_CXX)
+    target_compile_definitions(ranks_nccl PRIVATE WITH_MPI)
+  endif()
+endif()

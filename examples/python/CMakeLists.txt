@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.25)
+project(saxpy LANGUAGES CXX)
+find_package(TileryPython REQUIRED)
+tilery_add_python_module(saxpy saxpy.cpp)
+install(TARGETS saxpy DESTINATION .)

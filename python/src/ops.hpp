@@ -1,0 +1,26 @@
+// The kernel library with its types and ranks erased. tilery/ops.py says what each operation means.
+#pragma once
+
+#include "python/src/operands.hpp"
+
+namespace tilery::python {
+
+void copy(Input x, Output out);
+void add(Input a, Input b, Output out);
+void transpose(Input x, Output out);
+void embedding(Input table, Input indices, Output out);
+void histogram(Input x, double low, double high, Output out);
+void top_k(Input x, Output values, Output indices);
+
+void softmax(Input x, Output out);
+void layer_norm(Input x, Input weight, Input bias, Output out, double epsilon);
+void rms_norm(Input x, Input weight, Output out, double epsilon);
+void layer_norm_backward(Input dy, Input x, Input weight, Output dx, Output dweight, Output dbias, double epsilon);
+void rms_norm_backward(Input dy, Input x, Input weight, Output dx, Output dweight, double epsilon);
+void cross_entropy(Input logits, Input labels, Output losses, std::optional<Output> gradient);
+
+void matmul(Input a, Input b, Output out, bool use_tf32);
+void attention(Input q, Input k, Input v, Output out, bool causal, float scale, std::optional<Input> key_lengths);
+void decode(Input q, Input k, Input v, Output out, float scale, std::optional<Input> key_lengths);
+
+}  // namespace tilery::python

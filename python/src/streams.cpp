@@ -1,0 +1,53 @@
+// Devices, which are CUDA's ordinals or -1 for the CPU, and streams and events.
+
+#include <deque>
+
+#include <tilery/stream.hpp>
+
+#include "python/src/module.hpp"
+
+namespace tilery::python {
+namespace {
+
+Device device_at(int index) { return index == -1 ? Device::cpu() : Device::cuda(index); }
+
+/// Scopes must end in the reverse of their order, even those that a thread leaves open.
+struct Scopes : std::deque<StreamScope> {
+  ~Scopes() {
+    while (!empty()) pop_back();
+  }
+};
+
+thread_local Scopes scopes;
+
+}  // namespace
+
+void bind_streams(nb::module_& module) {
+  module.def("device_count", &Device::count, WithoutGil());
+  module.def("synchronize", &synchronize, WithoutGil());
+
+  nb::class_<Event>(module, "Event").def("ready", &Event::ready);
+
+  nb::class_<Stream>(module, "Stream")
+      .def_static(
+          "create", [](int device) { return Stream::create(device_at(device)); }, WithoutGil())
+      .def_static("borrow",
+                  [](std::uintptr_t handle, int device) {
+                    return Stream::borrow(reinterpret_cast<void*>(handle), device_at(device));
+                  })
+      .def_static(
+          "device_of",
+          [](std::uintptr_t handle) { return Stream::borrow(reinterpret_cast<void*>(handle)).device().index(); })
+      .def_static("current", &Stream::current)
+      .def_prop_ro("device", [](const Stream& stream) { return stream.device().index(); })
+      .def_prop_ro("handle", [](const Stream& stream) { return reinterpret_cast<std::uintptr_t>(stream.native()); })
+      .def("synchronize", &Stream::synchronize, WithoutGil())
+      .def("record", &Stream::record)
+      .def("wait", &Stream::wait, WithoutGil())
+      .def("push", [](const Stream& stream) { scopes.emplace_back(stream); })
+      .def_static("pop", [] {
+        if (!scopes.empty()) scopes.pop_back();
+      });
+}
+
+}  // namespace tilery::python
