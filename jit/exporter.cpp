@@ -154,6 +154,6 @@ void Exporter::add_cuda(std::string_view name, const CudaKernel& kernel, const d
 
 std::string Exporter::bytes() const { return state().bytes(); }
 
-void Exporter::write(const std::string& path) const { runtime::write_file(path, bytes()); }
+void Exporter::write(const std::string& path) const { runtime::save_file(path, bytes()); }
 
 }  // namespace tilery

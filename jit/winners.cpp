@@ -123,7 +123,7 @@ void remember_call(const Digest& call, std::size_t candidate) {
 void export_tuning(const std::string& path) {
   auto& memory = runtime::immortal<jit::Memory>();
   const std::scoped_lock lock(memory.mutex);
-  runtime::write_file(path, jit::print_winners(memory.winners));
+  runtime::save_file(path, jit::print_winners(memory.winners));
 }
 
 void import_tuning(const std::string& path) {

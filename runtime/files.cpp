@@ -5,6 +5,9 @@
 
 #include <array>
 #include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
 #include <system_error>
 
 #include "runtime/support.hpp"
@@ -51,6 +54,24 @@ std::string read_file(const std::string& path) {
 
 void write_file(const std::string& path, std::string_view bytes) {
   if (!File(path, O_WRONLY | O_CREAT | O_TRUNC).write_all(bytes)) fail("cannot write {}: {}", path, last_error());
+}
+
+void save_file(const std::string& path, std::string_view bytes) {
+  struct stat old{};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  // A device or a pipe has nothing to lose, and a file that may not be written must not be replaced either.
+  if (exists && (!S_ISREG(old.st_mode) || access(path.c_str(), W_OK) != 0)) return write_file(path, bytes);
+
+  // A link stays a link.
+  std::array<char, PATH_MAX> resolved{};
+  const std::string target = realpath(path.c_str(), resolved.data()) != nullptr ? resolved.data() : path;
+  const std::string temporary = fmt::format("{}.{}.part", target, gettid());
+  const File file(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+  if (file && exists) fchmod(file.descriptor(), old.st_mode);
+  if (file.write_all(bytes) && fsync(file.descriptor()) == 0 && rename(temporary.c_str(), target.c_str()) == 0) return;
+  const std::string cause = last_error();
+  unlink(temporary.c_str());
+  fail("cannot write {}: {}", path, cause);
 }
 
 bool make_folders(const std::string& path, unsigned mode) {

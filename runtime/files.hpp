@@ -28,9 +28,11 @@ class File {
   int descriptor_;
 };
 
-/// These two throw, naming the path and the cause.
+/// These three throw, naming the path and the cause.
 std::string read_file(const std::string& path);
 void write_file(const std::string& path, std::string_view bytes);
+/// For what users keep: unless all of `bytes` can be written, the file stays as it was.
+void save_file(const std::string& path, std::string_view bytes);
 
 /// Creates `path` and its parents where they are missing. Sets `errno` if it fails.
 bool make_folders(const std::string& path, unsigned mode);

@@ -1,5 +1,5 @@
 // The kernel library. Each operation takes its inputs and then its output, as anything that `tl::view` accepts, and
-// is enqueued on the current stream.
+// is enqueued on the current stream. An output may overlap an input.
 #pragma once
 
 #include <tilery/ops/add.hpp>

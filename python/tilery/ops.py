@@ -63,14 +63,14 @@ def add(a: A, b: AnyArray, *, out: A | None = None) -> A:
 
 
 def transpose(x: A, *, out: A | None = None) -> A:
-    """Of a matrix of any dtype, which `out` must not overlap."""
+    """Of a matrix of any dtype."""
     out = _result(out, x, _shape(x)[::-1])
     _core.transpose(x, out)
     return out
 
 
 def matmul(a: A, b: AnyArray, *, tf32: bool = False, out: A | None = None) -> A:
-    """[..., M, K] by [..., K, N], where either may be a plain matrix. `out` must not overlap them.
+    """[..., M, K] by [..., K, N], where either may be a plain matrix.
 
     `tf32` multiplies float32 on the tensor cores. Besides floats, int8 gives int32 and float8_e4m3fn gives bfloat16.
     """

@@ -1,6 +1,10 @@
 // Inspection, precompiling and tuning, within one process.
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <chrono>
+#include <csignal>
 #include <thread>
 
 #include "tests/support/kernels.hpp"
@@ -219,6 +223,30 @@ TEST(Autotune, RefusesAMalformedFileWithItsLine) {
   EXPECT_TRUE(fails(importing("tilery-tuning 2\n"), {"format 2"}));
   EXPECT_TRUE(fails(importing("tilery-tuning 1\n\nabc 1\n"), {"winners:3", "64 hexadecimal"}));
   EXPECT_NO_THROW(importing("\xEF\xBB\xBFtilery-tuning 1\r\n\r\n" + std::string(64, 'a') + " 2 # note\r\n")());
+}
+
+TEST(Autotune, AnExportThatFailsLeavesTheOldFile) {
+  const test::TemporaryFolder folder;
+  const std::string path = folder.path() + "/winners";
+  test::write_file(path, "old");
+
+  // As on a full disk.
+  rlimit usual{};
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit tiny{5, usual.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &tiny);
+  const auto failed = fails([&] { tl::export_tuning(path); }, {"cannot write", "winners"});
+  setrlimit(RLIMIT_FSIZE, &usual);
+  std::signal(SIGXFSZ, handler);
+  EXPECT_TRUE(failed);
+  EXPECT_EQ(folder.files(), std::vector{path});
+  EXPECT_EQ(test::read_file(path), "old");
+
+  const std::string link = folder.path() + "/link";
+  ASSERT_EQ(symlink(path.c_str(), link.c_str()), 0);
+  tl::export_tuning(link);
+  EXPECT_TRUE(test::read_file(path).starts_with("tilery-tuning 1"));
 }
 
 TEST(Dispatcher, SettlesOnTheFastestThatAppliesAndRunsEachCallOnce) {

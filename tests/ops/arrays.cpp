@@ -121,6 +121,19 @@ TEST(Reduce, HasEveryKind) {
   EXPECT_FALSE(tl::to_host(flag)[0]);
 }
 
+TEST(Reduce, AnyAndAllAskWhetherNumbersAreZero) {
+  const auto x = tensor(std::vector<float>{-1, 0, 0, 0, -2, 0.5}, {3, 2});
+  tl::Tensor<int, 1> out({3});
+  tl::any(x, 1, out);
+  EXPECT_EQ(tl::to_host(out), (Ints{1, 0, 1}));
+  tl::all(x, 1, out);
+  EXPECT_EQ(tl::to_host(out), (Ints{0, 0, 1}));
+  tl::any(x.slice(1, 0, 0), 1, out);
+  EXPECT_EQ(tl::to_host(out), (Ints{0, 0, 0}));
+  tl::all(x.slice(1, 0, 0), 1, out);
+  EXPECT_EQ(tl::to_host(out), (Ints{1, 1, 1}));
+}
+
 TEST(Reduce, OfManyFloatsIsCloseAndTheSameAtEveryRun) {
   const auto x = scrambled<tl::bf16>({200'003});
   double exact = 0;

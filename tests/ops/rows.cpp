@@ -72,6 +72,32 @@ TEST(Rows, SoftmaxAndLayerNormOfEveryKindOfWidth) {
   check_rows<float>(0, 8);
 }
 
+TEST(Rows, LeadingAxesThatDoNotMergeTakeFewLaunches) {
+  const auto x = tensor(random_values<float>(50 * 3 * 4, 1), {50, 3, 4});
+  const auto launches_for = [](const tl::View<const float, 3>& from, const tl::View<float, 3>& to) {
+    tl::Tensor<float, 3> expected(to.extents());
+    tl::ops::softmax(tl::to_device(from), expected);
+    int launches = 0;
+    const tl::LaunchHook hook([&](const tl::LaunchInfo& /*launch*/) { ++launches; });
+    tl::ops::softmax(from, to);
+    EXPECT_EQ(tl::to_host(to), tl::to_host(expected));
+    return launches;
+  };
+  tl::Tensor<float, 3> y({50, 3, 4});
+  EXPECT_EQ(launches_for(x.slice(1, 0, 2), y.slice(1, 1, 3)), 2);
+  EXPECT_EQ(launches_for(x.slice(1, 0, 1), y.slice(1, 2, 3)), 1);
+  EXPECT_EQ(launches_for(x.permute({1, 0, 2}), y.permute({1, 0, 2})), 1);
+}
+
+TEST(Rows, DoublesKeepTheirPrecisionOnTheWayToFloats) {
+  const auto x = tensor(std::vector{1e12, 1e12 + 1});
+  tl::Tensor<float, 1> y({2});
+  tl::ops::softmax(x, y);
+  EXPECT_TRUE(near(tl::to_host(y), {1 / (1 + std::exp(1)), 1 / (1 + std::exp(-1))}, test::tolerance<float>));
+  tl::ops::layer_norm(x, tensor(std::vector{1.0, 1.0}), tensor(std::vector{0.0, 0.0}), y, 0);
+  EXPECT_TRUE(near(tl::to_host(y), {-1, 1}, test::tolerance<float>));
+}
+
 TEST(Rows, LeadingAxesMayBeStrided) {
   const auto x = tensor(std::vector<float>(24, 3), {2, 3, 4});
   tl::Tensor<float, 3> y({3, 2, 4});

@@ -53,6 +53,8 @@ TILERY_COMBINER(Adding, a + b, tilery::sum, 0)
 TILERY_COMBINER(Multiplying, a* b, tilery::prod, 1)
 TILERY_COMBINER(Least, tilery::minimum(a, b), tilery::min, highest<T>)
 TILERY_COMBINER(Greatest, tilery::maximum(a, b), tilery::max, lowest<T>)
+TILERY_COMBINER(Every, tilery::minimum(a, b), tilery::min, 1)
+TILERY_COMBINER(Some, tilery::maximum(a, b), tilery::max, 0)
 #undef TILERY_COMBINER
 
 template <class T, class Combine>
@@ -147,6 +149,11 @@ void reduce_array(const char* name, const Input& input, const Axes* axes, Output
   reduce_views<std::clamp(operand.rank() + 1, 2, max_rank), Out>(std::move(views), reduced, operand, identity, combine);
 }
 
+template <class Combine, class Input, class Output>
+void reduce_named(const char* name, const Input& input, const Axes* axes, Output& output) {
+  detail::reduce_array(name, input, axes, output, Combine::template identity<AccumulatorFor<Input, Output>>, Combine{});
+}
+
 }  // namespace detail
 
 /// With your own `combine`, which takes two tiles and must be associative and commutative.
@@ -161,26 +168,24 @@ void reduce(const Input& input, Output&& output, detail::AccumulatorFor<Input, O
   detail::reduce_array("reduce", input, nullptr, output, identity, combine);
 }
 
-#define TILERY_ARRAY_REDUCTION(name, Combine)                                                   \
-  template <detail::Lazy Input, detail::Adapted Output>                                         \
-  void name(const Input& input, const Axes& axes, Output&& output) {                            \
-    constexpr auto identity = detail::Combine::identity<detail::AccumulatorFor<Input, Output>>; \
-    detail::reduce_array(#name, input, &axes, output, identity, detail::Combine{});             \
-  }                                                                                             \
-  template <detail::Lazy Input, detail::Adapted Output>                                         \
-  void name(const Input& input, Output&& output) {                                              \
-    constexpr auto identity = detail::Combine::identity<detail::AccumulatorFor<Input, Output>>; \
-    detail::reduce_array(#name, input, nullptr, output, identity, detail::Combine{});           \
+#define TILERY_ARRAY_REDUCTION(name, Combine, values)                      \
+  template <detail::Lazy Input, detail::Adapted Output>                    \
+  void name(const Input& input, const Axes& axes, Output&& output) {       \
+    detail::reduce_named<detail::Combine>(#name, values, &axes, output);   \
+  }                                                                        \
+  template <detail::Lazy Input, detail::Adapted Output>                    \
+  void name(const Input& input, Output&& output) {                         \
+    detail::reduce_named<detail::Combine>(#name, values, nullptr, output); \
   }
 
-TILERY_ARRAY_REDUCTION(sum, Adding)
-TILERY_ARRAY_REDUCTION(prod, Multiplying)
+TILERY_ARRAY_REDUCTION(sum, Adding, input)
+TILERY_ARRAY_REDUCTION(prod, Multiplying, input)
 /// These propagate NaN. Of no elements, they give the type's greatest and least values.
-TILERY_ARRAY_REDUCTION(min, Least)
-TILERY_ARRAY_REDUCTION(max, Greatest)
-/// These take `bool`s.
-TILERY_ARRAY_REDUCTION(all, Least)
-TILERY_ARRAY_REDUCTION(any, Greatest)
+TILERY_ARRAY_REDUCTION(min, Least, input)
+TILERY_ARRAY_REDUCTION(max, Greatest, input)
+/// Whatever is not zero is true.
+TILERY_ARRAY_REDUCTION(all, Every, tilery::cast<bool>(input))
+TILERY_ARRAY_REDUCTION(any, Some, tilery::cast<bool>(input))
 
 #undef TILERY_ARRAY_REDUCTION
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tilery/ops/detail/shapes.hpp>
+#include <tilery/ops/detail/inputs.hpp>
 
 namespace tilery::ops {
 namespace detail {
@@ -15,9 +15,10 @@ inline constexpr auto add_kernel = named<"add">([](auto a, auto b, auto out, int
 /// out = a + b, for arrays of one shape and element type.
 template <class A, class B, class Out>
 void add(const A& first, const B& second, Out&& output) {
-  const auto a = detail::input(first);
-  const auto b = detail::input(second);
   const auto out = view(output);
+  detail::Inputs inputs(out);
+  const auto a = inputs.apart_or_in_place(first);
+  const auto b = inputs.apart_or_in_place(second);
   detail::require_shapes(a.extents() == out.extents() && b.extents() == out.extents(), "add", "all three must be equal",
                          a, b, out);
   if constexpr (out.rank() == 1) {

@@ -5,9 +5,10 @@
 #include <limits>
 #include <numbers>
 #include <optional>
-#include <tuple>
+#include <string>
 
-#include <tilery/ops/detail/shapes.hpp>
+#include <tilery/ops/detail/inputs.hpp>
+#include <tilery/ops/detail/tuned.hpp>
 
 namespace tilery::ops {
 
@@ -21,6 +22,25 @@ struct AttentionOptions {
 };
 
 namespace detail {
+
+template <class Q>
+void require_valid(const AttentionOptions& options, const char* operation, const Q& q) {
+  if (options.key_lengths) {
+    require_shapes(options.key_lengths->size() == q.extent(0), operation, "key_lengths needs one entry for each batch",
+                   q, *options.key_lengths);
+  }
+  if (!(options.scale >= 0))
+    throw Error(std::string("tl::ops::") + operation + ": the scale must be positive; negate the queries instead");
+}
+
+/// What turns a score into a power of two.
+inline float binary_scale(const AttentionOptions& options, std::int64_t size) {
+  const float usual = 1 / std::sqrt(static_cast<float>(std::max<std::int64_t>(size, 1)));
+  return std::numbers::log2e_v<float> * (options.scale > 0 ? options.scale : usual);
+}
+
+/// To whole steps of the tensor cores.
+inline int padded(std::int64_t extent) { return static_cast<int>(std::max<std::int64_t>(1, cdiv(extent, 16)) * 16); }
 
 struct AttentionTile {
   int queries;
@@ -82,12 +102,14 @@ inline constexpr auto attention_kernel =
 
 /// softmax(q k^T scale) v, for arrays of [batch, heads, length, size] with a size of up to 256. Keys and values may
 /// have fewer heads, each of which then serves a group of query heads. A query that sees no key gives zeros.
+/// Scores and sums are `float`.
 template <class Q, class K, class V, class Out>
 void attention(const Q& queries, const K& keys, const V& values, Out&& output, const AttentionOptions& options = {}) {
-  const auto q = detail::input(queries);
-  const auto k = detail::input(keys);
-  const auto v = detail::input(values);
   const auto out = view(output);
+  detail::Inputs inputs(out);
+  const auto q = inputs.apart_or_in_place(queries);
+  const auto k = inputs.apart(keys);
+  const auto v = inputs.apart(values);
   static_assert(q.rank() == 4 && k.rank() == 4 && v.rank() == 4 && out.rank() == 4,
                 "tilery: tl::ops::attention takes arrays of [batch, heads, length, size]");
   const auto [batch, heads, length, size] = q.extents();
@@ -100,27 +122,18 @@ void attention(const Q& queries, const K& keys, const V& values, Out&& output, c
                          "they must be [B, H, L, D], [B, G, S, D], [B, G, S, E] and [B, H, L, E], where G divides H", q,
                          k, v, out);
   detail::require_shapes(size <= 256 && value_size <= 256, "attention", "a head's size is limited to 256", q, v);
-  if (options.key_lengths) {
-    detail::require_shapes(options.key_lengths->size() == batch, "attention",
-                           "key_lengths needs one entry for each batch", q, *options.key_lengths);
-  }
-  if (!(options.scale >= 0)) throw Error("tl::ops::attention: the scale must be positive; negate the queries instead");
+  detail::require_valid(options, "attention", q);
   if (out.empty()) return;
 
-  const auto padded = [](std::int64_t extent) {
-    return static_cast<int>(std::max<std::int64_t>(1, cdiv(extent, 16)) * 16);
-  };
   const bool roomy = out.device().capability() == 90 && sizeof(*q.data()) <= 2;
   const bool wide = std::max(size, value_size) > 128;
   const auto tile = [&](int rows, int columns) {
-    return detail::AttentionTile{rows, columns / (wide ? 2 : 1), padded(k.extent(3)), padded(value_size),
-                                 options.causal};
+    return detail::AttentionTile{rows, columns / (wide ? 2 : 1), detail::padded(k.extent(3)),
+                                 detail::padded(value_size), options.causal};
   };
   const std::array tiles = {tile(roomy && length > 64 ? 128 : 64, roomy ? 128 : 64), tile(64, 128), tile(128, 64),
                             tile(192, 96)};
-  const float scale =
-      std::numbers::log2e_v<float> *
-      (options.scale > 0 ? options.scale : 1 / std::sqrt(static_cast<float>(std::max<std::int64_t>(size, 1))));
+  const float scale = detail::binary_scale(options, size);
   const auto run = [&](const detail::AttentionTile& t) {
     const Grid grid{cdiv(cdiv(q.extent(2), t.queries), t.causal ? 2 : 1), q.extent(1), q.extent(0)};
     if (options.key_lengths)

@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <limits>
 
-#include <tilery/ops/detail/matrices.hpp>
+#include <tilery/ops/detail/inputs.hpp>
+#include <tilery/ops/detail/row_tile.hpp>
 
 namespace tilery::ops {
 namespace detail {
 
 inline constexpr auto cross_entropy_kernel = named<"cross_entropy">([](RowTile tile, auto logits, auto labels,
                                                                        auto losses, auto... gradients) {
-  using T = Wide<element_t<decltype(logits)>>;
+  using T = WideFor<decltype(logits), decltype(losses)>;
   const auto i = block(0);
   const auto parts = cdiv(logits.extent(1), tile.columns);
   const auto part = [&](const Index& j) {
@@ -44,13 +45,13 @@ inline constexpr auto cross_entropy_kernel = named<"cross_entropy">([](RowTile t
 }  // namespace detail
 
 /// -log(softmax(logits)[label]) for each row: `logits` is [..., N], and `labels` and `losses` are [...]. If a
-/// `gradient` is given, which may be `logits`, it gets each loss's slope along its row. A label outside [0, N) gives
-/// zeros.
+/// `gradient` is given, it gets each loss's slope along its row. A label outside [0, N) gives zeros.
 template <class Logits, class Labels, class Losses, class... Gradient>
   requires(sizeof...(Gradient) <= 1)
 void cross_entropy(const Logits& logits, const Labels& labels, Losses&& losses, Gradient&&... gradient) {
-  const auto x = detail::input(logits);
-  const auto label = detail::input(labels);
+  detail::Inputs inputs(view(losses), view(gradient)...);
+  const auto x = inputs.apart_or_in_place(logits);
+  const auto label = inputs.apart(labels);
   static_assert(label.rank() == x.rank() - 1 && std::is_integral_v<element_t<decltype(label)>>,
                 "tilery: tl::ops::cross_entropy takes one integer label for each row of logits");
   detail::require_shapes(detail::share_axes(x, label, label.rank()) && view(losses).extents() == label.extents() &&

@@ -3,12 +3,11 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 #include <limits>
-#include <numbers>
 
 #include <tilery/ops/attention.hpp>
-#include <tilery/ops/detail/matrices.hpp>
+#include <tilery/ops/detail/inputs.hpp>
 
 namespace tilery::ops {
 namespace detail {
@@ -87,23 +86,15 @@ void decode(const Q& queries, const K& keys, const V& values, Out&& output, cons
       "decode", "they must be [B, H, D], [B, G, S, D], [B, G, S, E] and [B, H, E], where G divides H", q, k, v, out);
   detail::require_shapes(std::max({heads, size, value_size}) <= 256, "decode", "D, E and H / G are limited to 256", q,
                          k, v);
-  if (options.key_lengths) {
-    detail::require_shapes(options.key_lengths->size() == batch, "decode", "key_lengths needs one entry for each batch",
-                           q, *options.key_lengths);
-  }
-  if (!(options.scale >= 0)) throw Error("tl::ops::decode: the scale must be positive; negate the queries instead");
+  detail::require_valid(options, "decode", q);
   if (out.empty()) return;
 
-  const auto padded = [](std::int64_t extent) {
-    return static_cast<int>(std::max<std::int64_t>(1, cdiv(extent, 16)) * 16);
-  };
   const bool is_wide = std::max(size, value_size) * sizeof(*k.data()) > 256;
-  const detail::DecodeTile t{padded(heads), is_wide ? 32 : 64, padded(size), padded(value_size)};
+  const detail::DecodeTile t{detail::padded(heads), is_wide ? 32 : 64, detail::padded(size),
+                             detail::padded(value_size)};
   const std::int64_t wanted = cdiv(8 * out.device().multiprocessors(), batch * groups);
   const std::int64_t splits = std::clamp<std::int64_t>(std::min(wanted, length / (4 * t.keys)), 1, 128);
-  const float scale =
-      std::numbers::log2e_v<float> *
-      (options.scale > 0 ? options.scale : 1 / std::sqrt(static_cast<float>(std::max<std::int64_t>(size, 1))));
+  const float scale = detail::binary_scale(options, size);
 
   auto results = detail::scratch_beside<float, 5>(out, {batch, groups, splits, heads, value_size});
   auto statistics = detail::scratch_beside<float, 5>(out, {2, batch, groups, heads, splits});

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include <tilery/ops/detail/matrices.hpp>
+#include <tilery/ops/detail/inputs.hpp>
 
 namespace tilery::ops {
 namespace detail {
@@ -20,9 +20,10 @@ inline constexpr auto embedding_kernel =
 /// output[..., :] = table[indices[...], :]. An index outside the table gives zeros.
 template <class Table, class Indices, class Out>
 void embedding(const Table& rows, const Indices& which, Out&& output) {
-  const auto table = detail::input(rows);
-  const auto indices = detail::input(which);
   const auto out = view(output);
+  detail::Inputs inputs(out);
+  const auto table = inputs.apart(rows);
+  const auto indices = inputs.apart(which);
   static_assert(table.rank() == 2 && out.rank() == indices.rank() + 1,
                 "tilery: tl::ops::embedding takes a matrix, and an output with one axis more than the indices");
   detail::require_shapes(detail::share_axes(indices, out, indices.rank()) && out.extent(-1) == table.extent(1),

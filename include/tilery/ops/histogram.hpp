@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <tilery/ops/detail/matrices.hpp>
+#include <tilery/ops/detail/inputs.hpp>
 
 namespace tilery::ops {
 namespace detail {

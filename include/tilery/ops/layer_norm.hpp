@@ -1,6 +1,7 @@
 #pragma once
 
-#include <tilery/ops/detail/shapes.hpp>
+#include <tilery/ops/detail/inputs.hpp>
+#include <tilery/ops/detail/row_tile.hpp>
 
 namespace tilery::ops {
 namespace detail {
@@ -8,7 +9,7 @@ namespace detail {
 inline constexpr auto layer_norm_kernel =
     named<"layer_norm">([](auto x, auto weight, auto bias, auto y, auto epsilon, RowTile tile) {
       using Out = element_t<decltype(y)>;
-      using T = Wide<Out>;
+      using T = element_t<decltype(epsilon)>;
       hints({.warps = tile.warps, .fast_math = true});
       const auto i = block(0);
       const auto width = x.extent(1);
@@ -39,13 +40,14 @@ inline constexpr auto layer_norm_kernel =
 
 }  // namespace detail
 
-/// (x - mean) / sqrt(variance + epsilon) * weight + bias, along the last axis. `output` may be `values`.
+/// (x - mean) / sqrt(variance + epsilon) * weight + bias, along the last axis.
 template <class X, class Weight, class Bias, class Y>
 void layer_norm(const X& values, const Weight& weights, const Bias& biases, Y&& output, double epsilon = 1e-5) {
-  const auto x = detail::input(values);
-  const auto weight = detail::input(weights);
-  const auto bias = detail::input(biases);
   const auto y = view(output);
+  detail::Inputs inputs(y);
+  const auto x = inputs.apart_or_in_place(values);
+  const auto weight = inputs.apart(weights);
+  const auto bias = inputs.apart(biases);
   static_assert(weight.rank() == 1 && bias.rank() == 1,
                 "tilery: tl::ops::layer_norm takes a weight and a bias of rank 1");
   detail::require_shapes(x.extents() == y.extents() && weight.size() == x.extent(-1) && bias.size() == x.extent(-1),
@@ -53,7 +55,7 @@ void layer_norm(const X& values, const Weight& weights, const Bias& biases, Y&& 
   detail::for_rows(x, y, [&](const auto& from, const auto& to) {
     const auto tile = detail::RowTile::of(from.extent(1), to.device());
     launch(detail::layer_norm_kernel, {cdiv(from.extent(0), tile.rows)}, from, weight, bias, to,
-           static_cast<detail::Wide<element_t<decltype(y)>>>(epsilon), constant(tile));
+           static_cast<detail::WideFor<decltype(x), decltype(y)>>(epsilon), constant(tile));
   });
 }
 

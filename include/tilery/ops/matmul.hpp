@@ -3,8 +3,9 @@
 #include <cstdint>
 #include <type_traits>
 
+#include <tilery/ops/detail/inputs.hpp>
 #include <tilery/ops/detail/matmul_plan.hpp>
-#include <tilery/ops/detail/matrices.hpp>
+#include <tilery/ops/detail/tuned.hpp>
 #include <tilery/ops/transpose.hpp>
 
 namespace tilery::ops {
@@ -123,13 +124,13 @@ void multiply(const MatmulPlan& plan, View<const A, 3> a, View<const B, 3> b, co
 /// c = epilogue(a b), for [M, K] and [K, N]. With rank 3 the first axis is a batch, which an operand may leave out.
 ///
 /// The operands are cast to `Operand` if it is given: `matmul<tl::tf32>` multiplies floats on the tensor cores. The
-/// epilogue gets a tile of sums, the coordinates in `c` of its first element, and then `extras`. `c` must not overlap
-/// an operand.
+/// epilogue gets a tile of sums, the coordinates in `c` of its first element, and then `extras`.
 template <class Operand = void, class A, class B, class C, class Epilogue = Unchanged, class... Extras>
 void matmul(const A& left, const B& right, C&& output, const Epilogue& epilogue = {}, Extras&&... extras) {
-  const auto a = detail::as_batch(detail::input(left));
-  const auto b = detail::as_batch(detail::input(right));
   const auto c = detail::as_batch(view(output));
+  detail::Inputs inputs(c);
+  const auto a = detail::as_batch(inputs.apart(left));
+  const auto b = detail::as_batch(inputs.apart(right));
   using T = std::conditional_t<std::is_void_v<Operand>, element_t<decltype(a)>, Operand>;
   static_assert(
       !std::is_void_v<Operand> || std::is_same_v<T, element_t<decltype(b)>>,

@@ -8,7 +8,8 @@
 #include <algorithm>
 #include <vector>
 
-#include <tilery/ops/detail/matrices.hpp>
+#include <tilery/ops/detail/inputs.hpp>
+#include <tilery/ops/detail/row_tile.hpp>
 
 namespace tilery::ops {
 namespace detail {
@@ -73,10 +74,14 @@ inline constexpr auto norm_backward_kernel = named<"norm_backward">(
 
 /// Writes `dx`, and returns [weight or bias, part, N], whose parts are still to be summed.
 template <class DY, class X, class Weight, class DX>
-auto norm_backward(const char* name, const DY& dy, const X& x, const Weight& weight, const DX& dx, double epsilon,
-                   bool centres) {
-  using T = Wide<element_t<DX>>;
-  static_assert(X::rank() >= 1 && Weight::rank() == 1, "tilery: a norm takes rows, and a weight of rank 1");
+auto norm_backward(const char* name, const DY& slope, const X& values, const Weight& weights, const DX& dx,
+                   double epsilon, bool centres) {
+  Inputs inputs(dx);
+  const auto dy = inputs.apart_or_in_place(slope);
+  const auto x = inputs.apart_or_in_place(values);
+  const auto weight = inputs.apart(weights);
+  using T = WideFor<decltype(x), DX>;
+  static_assert(DX::rank() >= 1 && weight.rank() == 1, "tilery: a norm takes rows, and a weight of rank 1");
   const std::int64_t width = x.extent(-1);
   require_shapes(dy.extents() == x.extents() && dx.extents() == x.extents() && weight.size() == width, name,
                  "they must be [..., N], [..., N], [N] and [..., N]", dy, x, weight, dx);
@@ -87,11 +92,11 @@ auto norm_backward(const char* name, const DY& dy, const X& x, const Weight& wei
     return std::min<std::int64_t>(cdiv(rows.extent(0), tile.rows), 4 * dx.device().multiprocessors());
   };
   std::int64_t count = 0;
-  for_merged_axes<X::rank() - 1>([&](const auto& rows, const auto&...) { count += blocks_for(rows); }, dy, x, dx);
+  for_merged_axes<DX::rank() - 1>([&](const auto& rows, const auto&...) { count += blocks_for(rows); }, dy, x, dx);
   auto parts = scratch_beside<T, 3>(dx, {centres ? 2 : 1, count, width});
   if (!tile.whole) fill(parts, 0);
   std::int64_t first = 0;
-  for_merged_axes<X::rank() - 1>(
+  for_merged_axes<DX::rank() - 1>(
       [&](const auto& slopes, const auto& rows, const auto& out) {
         launch(norm_backward_kernel, {blocks_for(rows)}, slopes, rows, weight, out, parts.slice(1, first, count),
                static_cast<T>(epsilon), constant(tile), constant(centres));
@@ -103,7 +108,7 @@ auto norm_backward(const char* name, const DY& dy, const X& x, const Weight& wei
 
 }  // namespace detail
 
-/// From `dy`, the gradient of `layer_norm`'s output, those of its three inputs. `dx` may be `dy`.
+/// From `dy`, the gradient of `layer_norm`'s output, those of its three inputs.
 template <class DY, class X, class Weight, class DX, class DWeight, class DBias>
 void layer_norm_backward(const DY& dy, const X& x, const Weight& weight, DX&& dx, DWeight&& dweight, DBias&& dbias,
                          double epsilon = 1e-5) {
@@ -111,20 +116,18 @@ void layer_norm_backward(const DY& dy, const X& x, const Weight& weight, DX&& dx
       view(dweight).extents() == view(weight).extents() && view(dbias).extents() == view(weight).extents(),
       "layer_norm_backward", "the weight and its gradient and the bias's must be equal", view(weight), view(dweight),
       view(dbias));
-  const auto parts = detail::norm_backward("layer_norm_backward", detail::input(dy), detail::input(x),
-                                           detail::input(weight), view(dx), epsilon, true);
+  const auto parts = detail::norm_backward("layer_norm_backward", dy, x, weight, view(dx), epsilon, true);
   sum(parts[0], 0, dweight);
   sum(parts[1], 0, dbias);
 }
 
-/// From `dy`, the gradient of `rms_norm`'s output, those of its two inputs. `dx` may be `dy`.
+/// From `dy`, the gradient of `rms_norm`'s output, those of its two inputs.
 template <class DY, class X, class Weight, class DX, class DWeight>
 void rms_norm_backward(const DY& dy, const X& x, const Weight& weight, DX&& dx, DWeight&& dweight,
                        double epsilon = 1e-5) {
   detail::require_shapes(view(dweight).extents() == view(weight).extents(), "rms_norm_backward",
                          "the weight and its gradient must be equal", view(weight), view(dweight));
-  const auto parts = detail::norm_backward("rms_norm_backward", detail::input(dy), detail::input(x),
-                                           detail::input(weight), view(dx), epsilon, false);
+  const auto parts = detail::norm_backward("rms_norm_backward", dy, x, weight, view(dx), epsilon, false);
   sum(parts[0], 0, dweight);
 }
 

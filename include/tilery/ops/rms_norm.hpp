@@ -1,6 +1,7 @@
 #pragma once
 
-#include <tilery/ops/detail/shapes.hpp>
+#include <tilery/ops/detail/inputs.hpp>
+#include <tilery/ops/detail/row_tile.hpp>
 
 namespace tilery::ops {
 namespace detail {
@@ -28,19 +29,20 @@ inline constexpr auto rms_norm_kernel = named<"rms_norm">([](auto x, auto weight
 
 }  // namespace detail
 
-/// x / sqrt(mean(x^2) + epsilon) * weight, along the last axis. `output` may be `values`.
+/// x / sqrt(mean(x^2) + epsilon) * weight, along the last axis.
 template <class X, class Weight, class Y>
 void rms_norm(const X& values, const Weight& weights, Y&& output, double epsilon = 1e-5) {
-  const auto x = detail::input(values);
-  const auto weight = detail::input(weights);
   const auto y = view(output);
+  detail::Inputs inputs(y);
+  const auto x = inputs.apart_or_in_place(values);
+  const auto weight = inputs.apart(weights);
   static_assert(weight.rank() == 1, "tilery: tl::ops::rms_norm takes a weight of rank 1");
   detail::require_shapes(x.extents() == y.extents() && weight.size() == x.extent(-1), "rms_norm",
                          "they must be [..., N], [N] and [..., N]", x, weight, y);
   detail::for_rows(x, y, [&](const auto& from, const auto& to) {
     const auto tile = detail::RowTile::of(from.extent(1), to.device());
     launch(detail::rms_norm_kernel, {cdiv(from.extent(0), tile.rows)}, from, weight, to,
-           static_cast<detail::Wide<element_t<decltype(y)>>>(epsilon), constant(tile));
+           static_cast<detail::WideFor<decltype(x), decltype(y)>>(epsilon), constant(tile));
   });
 }
 

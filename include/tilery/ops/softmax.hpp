@@ -2,14 +2,15 @@
 
 #include <limits>
 
-#include <tilery/ops/detail/shapes.hpp>
+#include <tilery/ops/detail/inputs.hpp>
+#include <tilery/ops/detail/row_tile.hpp>
 
 namespace tilery::ops {
 namespace detail {
 
 inline constexpr auto softmax_kernel = named<"softmax">([](auto x, auto y, RowTile tile) {
   using Out = element_t<decltype(y)>;
-  using T = Wide<Out>;
+  using T = WideFor<decltype(x), decltype(y)>;
   constexpr T infinity = std::numeric_limits<T>::infinity();
   hints({.warps = tile.warps, .fast_math = true});
   const auto i = block(0);
@@ -37,11 +38,12 @@ inline constexpr auto softmax_kernel = named<"softmax">([](auto x, auto y, RowTi
 
 }  // namespace detail
 
-/// Along the last axis. `output` may be `values`.
+/// Along the last axis.
 template <class X, class Y>
 void softmax(const X& values, Y&& output) {
-  const auto x = detail::input(values);
   const auto y = view(output);
+  detail::Inputs inputs(y);
+  const auto x = inputs.apart_or_in_place(values);
   detail::require_shapes(x.extents() == y.extents(), "softmax", "they must be equal", x, y);
   detail::for_rows(x, y, [](const auto& from, const auto& to) {
     const auto tile = detail::RowTile::of(from.extent(1), to.device());

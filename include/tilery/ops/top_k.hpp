@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include <tilery/ops/detail/matrices.hpp>
+#include <tilery/ops/detail/inputs.hpp>
 
 namespace tilery::ops {
 namespace detail {
@@ -34,9 +34,10 @@ inline constexpr auto top_k_kernel =
 /// [..., K], for a K of up to 1,024. NaN counts as the greatest, and of equal elements the earlier comes first.
 template <class X, class Values, class Indices>
 void top_k(const X& input, Values&& greatest, Indices&& positions) {
-  const auto x = detail::input(input);
   const auto values = view(greatest);
   const auto indices = view(positions);
+  detail::Inputs inputs(values, indices);
+  const auto x = inputs.apart(input);
   static_assert(x.rank() >= 1 && values.rank() == x.rank(),
                 "tilery: tl::ops::top_k takes arrays of one rank, of at least 1");
   const std::int64_t k = values.extent(-1);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tilery/ops/detail/shapes.hpp>
+#include <tilery/ops/detail/inputs.hpp>
 
 namespace tilery::ops {
 namespace detail {
@@ -27,11 +27,12 @@ void copy_matrices(const View<const T, 3>& from, const View<T, 3>& to) {
 
 }  // namespace detail
 
-/// out[j, i] = x[i, j]. The two must not overlap.
+/// out[j, i] = x[i, j].
 template <class X, class Out>
 void transpose(const X& matrix, Out&& output) {
-  const auto x = detail::input(matrix);
   const auto out = view(output);
+  detail::Inputs inputs(out);
+  const auto x = inputs.apart(matrix);
   static_assert(x.rank() == 2 && out.rank() == 2, "tilery: tl::ops::transpose takes two matrices");
   detail::require_shapes(x.extent(0) == out.extent(1) && x.extent(1) == out.extent(0), "transpose",
                          "they must be [M, N] and [N, M]", x, out);
