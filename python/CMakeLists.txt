@@ -18,6 +18,9 @@ target_include_directories(tilery_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(tilery_python SYSTEM PRIVATE ${TILERY_DLPACK_INCLUDE_DIR})
 target_compile_definitions(tilery_python PRIVATE TILERY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tilery_python PRIVATE tilery::tilery)
+# A RUNPATH would hide the interpreter's own RPATH. In a conda environment the process would then get the system's older
+# C++ library, and a later `import torch` would fail.
+target_link_options(tilery_python PRIVATE LINKER:--disable-new-dtags)
 # Most of it traces kernels, once each, and optimising that would take four times as long.
 set_source_files_properties(src/ops.cpp PROPERTIES COMPILE_OPTIONS -O0)
 tilery_compile_together(tilery_python)

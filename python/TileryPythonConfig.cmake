@@ -12,4 +12,6 @@ function(tilery_add_python_module name)
   nanobind_add_module(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE tilery::tilery)
   set_property(TARGET ${name} APPEND PROPERTY INSTALL_RPATH $ORIGIN/tilery/lib $ORIGIN/../tilery/lib)
+  # So that the interpreter's own RPATH, which conda relies on, still chooses the C++ library.
+  target_link_options(${name} PRIVATE LINKER:--disable-new-dtags)
 endfunction()
