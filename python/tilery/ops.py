@@ -1,7 +1,8 @@
 """The kernel library.
 
 Each function takes arrays of NumPy, CuPy, PyTorch or Tilery, with any strides, and runs where they are. A result is an
-array of the first argument's library, unless `out` is given. Nothing waits for a GPU, and nothing records a gradient.
+array of the first argument's library, unless `out` is given, which may overlap an input. Nothing waits for a GPU, and
+nothing records a gradient.
 
 Floats are float16, bfloat16, float32 or float64, and the same in all the arrays of a call. Indices are int64.
 """
@@ -122,21 +123,21 @@ def _scale(scale: float | None) -> float:
 
 
 def softmax(x: A, *, out: A | None = None) -> A:
-    """Along the last axis. `out` may be `x`."""
+    """Along the last axis."""
     out = _result(out, x)
     _core.softmax(x, out)
     return out
 
 
 def layer_norm(x: A, weight: AnyArray, bias: AnyArray, *, epsilon: float = 1e-5, out: A | None = None) -> A:
-    """Along the last axis. `out` may be `x`."""
+    """Along the last axis."""
     out = _result(out, x)
     _core.layer_norm(x, weight, bias, out, epsilon)
     return out
 
 
 def rms_norm(x: A, weight: AnyArray, *, epsilon: float = 1e-5, out: A | None = None) -> A:
-    """Along the last axis. `out` may be `x`."""
+    """Along the last axis."""
     out = _result(out, x)
     _core.rms_norm(x, weight, out, epsilon)
     return out
@@ -167,7 +168,7 @@ def rms_norm_backward(
 def cross_entropy(logits: A, labels: AnyArray, *, gradient: AnyArray | None = None, out: A | None = None) -> A:
     """The loss of each row, as float32 or, from float64, as that. A label outside the row gives zeros.
 
-    `gradient`, which may be `logits`, gets each loss's slope along its row.
+    `gradient` gets each loss's slope along its row.
     """
     out = _result(out, logits, _shape(logits)[:-1], None if logits.dtype.itemsize == 8 else "float32")
     _core.cross_entropy(logits, labels, out, gradient)

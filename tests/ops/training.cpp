@@ -245,4 +245,15 @@ TEST(Decode, SplitsTheCacheAndReadsOnlyTheKeysThatExist) {
   EXPECT_TRUE(fails([&] { tl::ops::decode(out.slice(1, 0, 5), keys, keys, out); }, {"decode", "G divides H"}));
 }
 
+TEST(Decode, AgreesWithAttentionWhereWholeTilesWouldNotFitSharedMemory) {
+  constexpr int heads = 140;
+  const auto q = tensor(random_values<double>(heads * 256, 1), {1, heads, 256});
+  const auto keys = tensor(random_values<double>(5 * 256, 2), {1, 1, 5, 256});
+  tl::Tensor<double, 3> out({1, heads, 256});
+  tl::Tensor<double, 4> expected({1, 1, heads, 256});
+  tl::ops::decode(q, keys, keys, out);
+  tl::ops::attention(q.reshape({1, 1, heads, 256}), keys, keys, expected);
+  EXPECT_TRUE(near(tl::to_host(out), tl::to_host(expected), test::tolerance<float>));
+}
+
 }  // namespace

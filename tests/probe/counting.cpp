@@ -12,7 +12,7 @@ namespace {
 thread_local test::Costs costs;
 
 template <class Lock>
-int count_lock(const char* name, Lock* lock) {
+[[maybe_unused]] int count_lock(const char* name, Lock* lock) {
   ++costs.locks;
   return reinterpret_cast<int (*)(Lock*)>(dlsym(RTLD_NEXT, name))(lock);
 }
@@ -25,6 +25,8 @@ test::Costs test::costs_of(const std::function<void()>& action) {
   return costs;
 }
 
+// A sanitizer stands in this place itself.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-*): the names are the C library's
 #pragma GCC visibility push(default)
 extern "C" {
@@ -54,3 +56,4 @@ int pthread_rwlock_wrlock(pthread_rwlock_t* lock) noexcept { return count_lock(_
 }
 #pragma GCC visibility pop
 // NOLINTEND(bugprone-reserved-identifier, readability-*)
+#endif

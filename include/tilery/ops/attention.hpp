@@ -48,6 +48,13 @@ struct AttentionTile {
   int size;
   int value_size;
   bool causal;
+
+  /// Made smaller, if need be, until shared memory holds a tile each of queries, keys and values.
+  [[nodiscard]] AttentionTile fitted(std::size_t element_bytes, Device device) const {
+    const auto room = static_cast<int>(device.shared_bytes() / element_bytes);
+    if (queries * size + keys * (size + value_size) <= room || std::max(queries, keys) <= 16) return *this;
+    return AttentionTile{padded(queries / 2), padded(keys / 2), size, value_size, causal}.fitted(element_bytes, device);
+  }
 };
 
 // One tile of queries against all the keys that it sees, with a running softmax in powers of two.
@@ -131,8 +138,8 @@ void attention(const Q& queries, const K& keys, const V& values, Out&& output, c
     return detail::AttentionTile{rows, columns / (wide ? 2 : 1), detail::padded(k.extent(3)),
                                  detail::padded(value_size), options.causal};
   };
-  const std::array tiles = {tile(roomy && length > 64 ? 128 : 64, roomy ? 128 : 64), tile(64, 128), tile(128, 64),
-                            tile(192, 96)};
+  const auto usual = tile(roomy && length > 64 ? 128 : 64, roomy ? 128 : 64).fitted(sizeof(*q.data()), out.device());
+  const std::array tiles = {usual, tile(64, 128), tile(128, 64), tile(192, 96)};
   const float scale = detail::binary_scale(options, size);
   const auto run = [&](const detail::AttentionTile& t) {
     const Grid grid{cdiv(cdiv(q.extent(2), t.queries), t.causal ? 2 : 1), q.extent(1), q.extent(0)};

@@ -12,16 +12,9 @@
 namespace tilery::ops {
 namespace detail {
 
-struct DecodeTile {
-  /// The query heads that share one head of keys, which are the rows of the products.
-  int heads;
-  int keys;
-  int size;
-  int value_size;
-};
-
+// The rows of the products are the query heads that share one head of keys.
 inline constexpr auto decode_part_kernel = named<"decode_part">(
-    [](auto q, auto k, auto v, auto results, auto statistics, auto scale, DecodeTile t, auto... lengths) {
+    [](auto q, auto k, auto v, auto results, auto statistics, auto scale, AttentionTile t, auto... lengths) {
       hints({.fast_math = true});
       const auto split = block(0);
       const auto group = block(1);
@@ -30,14 +23,14 @@ inline constexpr auto decode_part_kernel = named<"decode_part">(
       ((length = clamp(cast<std::int64_t>(load(lengths, {batch}, {})), 0, length)), ...);
       const auto keys = k[batch][group].slice(0, 0, length);
       const auto values = v[batch][group].slice(0, 0, length);
-      const auto query = load(q[batch][group], {0, 0}, {t.heads, t.size});
+      const auto query = load(q[batch][group], {0, 0}, {t.queries, t.size});
 
-      auto peak = full<float>({t.heads, 1}, std::numeric_limits<float>::lowest());
-      auto weight = zeros<float>({t.heads, 1});
-      auto result = zeros<float>({t.heads, t.value_size});
+      auto peak = full<float>({t.queries, 1}, std::numeric_limits<float>::lowest());
+      auto weight = zeros<float>({t.queries, 1});
+      auto result = zeros<float>({t.queries, t.value_size});
       for (const auto j : range(split, cdiv(length, t.keys), blocks(0))) {
         auto scores =
-            mma(query, tilery::transpose(load(keys, {j, 0}, {t.keys, t.size})), zeros<float>({t.heads, t.keys}));
+            mma(query, tilery::transpose(load(keys, {j, 0}, {t.keys, t.size})), zeros<float>({t.queries, t.keys}));
         scores = where(j * t.keys + iota(t.keys) < length, scores * scale, -std::numeric_limits<float>::infinity());
         const auto higher = maximum(peak, max(scores, 1, keep_dims));
         const auto decay = exp2(peak - higher);
@@ -84,23 +77,28 @@ void decode(const Q& queries, const K& keys, const V& values, Out&& output, cons
       q.extents() == std::array{batch, groups * heads, size} && detail::share_axes(k, v, 3) &&
           out.extents() == std::array{batch, groups * heads, value_size},
       "decode", "they must be [B, H, D], [B, G, S, D], [B, G, S, E] and [B, H, E], where G divides H", q, k, v, out);
-  detail::require_shapes(std::max({heads, size, value_size}) <= 256, "decode", "D, E and H / G are limited to 256", q,
-                         k, v);
+  detail::require_shapes(size <= 256 && value_size <= 256, "decode", "a head's size is limited to 256", q, v);
   detail::require_valid(options, "decode", q);
   if (out.empty()) return;
 
   const bool is_wide = std::max(size, value_size) * sizeof(*k.data()) > 256;
-  const detail::DecodeTile t{detail::padded(heads), is_wide ? 32 : 64, detail::padded(size),
-                             detail::padded(value_size)};
+  const detail::AttentionTile largest{detail::padded(std::min<std::int64_t>(heads, 128)), is_wide ? 32 : 64,
+                                      detail::padded(size), detail::padded(value_size), false};
+  const detail::AttentionTile t = largest.fitted(sizeof(*k.data()), out.device());
   const std::int64_t wanted = cdiv(8 * out.device().multiprocessors(), batch * groups);
   const std::int64_t splits = std::clamp<std::int64_t>(std::min(wanted, length / (4 * t.keys)), 1, 128);
   const float scale = detail::binary_scale(options, size);
 
   auto results = detail::scratch_beside<float, 5>(out, {batch, groups, splits, heads, value_size});
   auto statistics = detail::scratch_beside<float, 5>(out, {2, batch, groups, heads, splits});
+  const auto grouped = q.reshape({batch, groups, heads, size});
+  const Grid grid{splits, groups, batch};
   const auto launch_parts = [&](const auto&... lengths) {
-    launch(detail::decode_part_kernel, {splits, groups, batch}, q.reshape({batch, groups, heads, size}), k, v, results,
-           dynamic(statistics), scale, constant(t), lengths...);
+    for (std::int64_t first = 0; first < heads; first += t.queries) {
+      const std::int64_t last = std::min(first + t.queries, heads);
+      launch(detail::decode_part_kernel, grid, grouped.slice(2, first, last), k, v, results.slice(3, first, last),
+             dynamic(statistics.slice(3, first, last)), scale, constant(t), lengths...);
+    }
   };
   options.key_lengths ? launch_parts(*options.key_lengths) : launch_parts();
   launch(detail::decode_join_kernel, {heads, groups, batch}, results, dynamic(statistics),
