@@ -5,6 +5,7 @@
 #include <map>
 
 #include "frontend/call.hpp"
+#include "frontend/extremes.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -107,21 +108,6 @@ ir::Value* without_axis(Call& call, ir::Value* x, int axis) {
   return call.reshape(x, shape);
 }
 
-// Of two (value, position) pairs: NaN first, then the extreme, then the lower position.
-Values choose_extreme(ir::Builder& b, bool least, const Values& x, const Values& y) {
-  const auto any = [&](ir::Value* p, ir::Value* q) { return b.apply(Opcode::or_, {p, q}); };
-  const auto both = [&](ir::Value* p, ir::Value* q) { return b.apply(Opcode::and_, {p, q}); };
-  ir::Value* better = least ? b.apply(Opcode::lt, {x[0], y[0]}) : b.apply(Opcode::lt, {y[0], x[0]});
-  ir::Value* tied = b.apply(Opcode::eq, {x[0], y[0]});
-  if (is_float(x[0]->type.element)) {
-    ir::Value* nan = b.apply(Opcode::ne, {x[0], x[0]});
-    better = any(better, both(nan, b.apply(Opcode::eq, {y[0], y[0]})));
-    tied = any(tied, both(nan, b.apply(Opcode::ne, {y[0], y[0]})));
-  }
-  ir::Value* keep = any(better, both(tied, b.apply(Opcode::lt, {x[1], y[1]})));
-  return {b.apply(Opcode::where, {keep, x[0], y[0]}), b.apply(Opcode::where, {keep, x[1], y[1]})};
-}
-
 // How one of the named reductions works on one element type.
 struct Recipe {
   Recipe(Reduction kind, ElementType element) : working(element), result(element) {
@@ -129,7 +115,7 @@ struct Recipe {
     if (kind == Reduction::argmin || kind == Reduction::argmax) {
       result = ElementType::i64;
       combine = [=](ir::Builder& b, const Values& x, const Values& y) {
-        return choose_extreme(b, kind == Reduction::argmin, x, y);
+        return frontend::choose_extreme(b, kind == Reduction::argmin, x, y);
       };
       return;
     }

@@ -165,6 +165,27 @@ TEST_P(Lines, SortStably) {
   EXPECT_EQ(evaluate([&](auto x) { return tl::top_k(x, shape[axis], axis).indices; }, input).elements, falling_order);
 }
 
+TEST(TopK, OfAFewIsTheStartOfAStableSort) {
+  const auto expect = []<class T>(const Values<T>& input, const std::vector<std::int64_t>& positions) {
+    const auto k = std::ssize(positions);
+    std::vector<T> values;
+    for (const std::int64_t i : positions) values.push_back(input.elements[i]);
+    EXPECT_EQ(evaluate([&](auto x) { return tl::top_k(x, k, 0).indices; }, input).elements, positions);
+    EXPECT_TRUE(test::identical(evaluate([&](auto x) { return tl::top_k(x, k, 0).values; }, input).elements, values));
+  };
+  // Too long for any GPU to sort in shared memory.
+  std::vector<float> row(50'257, -INFINITY);
+  row[7] = -0.0F;
+  row[9] = 0;
+  row[30'000] = row[50'256] = NAN;
+  row[40'000] = INFINITY;
+  expect(Values(row), {30'000, 50'256, 40'000, 7, 9, 0, 1});
+
+  std::vector<std::int8_t> bytes(100, -128);
+  bytes[0] = bytes[99] = 127;
+  expect(Values(bytes), {0, 99, 1, 2});
+}
+
 TEST(Reductions, PropagateNanAndFindTheFirst) {
   constexpr int n = 70;
   Values<float> input = scrambled<float>({n, n}, -9, 9);

@@ -189,8 +189,10 @@ void load_other_llvm() {
   void* llvm = dlopen(argument.c_str(), RTLD_NOW | RTLD_GLOBAL);
   require(llvm != nullptr);
   reinterpret_cast<void (*)()>(dlsym(llvm, "LLVMInitializeNVPTXTargetInfo"))();
-  require(reinterpret_cast<void* (*)()>(dlsym(llvm, "LLVMContextCreate"))() != nullptr);
+  void* context = reinterpret_cast<void* (*)()>(dlsym(llvm, "LLVMContextCreate"))();
+  require(context != nullptr);
   scale_by(4);
+  reinterpret_cast<void (*)(void*)>(dlsym(llvm, "LLVMContextDispose"))(context);
 }
 
 }  // namespace

@@ -310,7 +310,8 @@ void Generator::sort() {
                          [=](const Traced& t) { return detail::sort(t.ref(), axis, falling, t.where); }));
   }
   Extents shape = x.shape;
-  shape[axis] = 1 + dice_.below(shape[axis]);
+  // A few are found in another way than many.
+  shape[axis] = 1 + dice_.below(dice_.percent(50) ? std::min<std::int64_t>(shape[axis], 3) : shape[axis]);
   const Vars results = s_.step("top_k", {s_.declare(x.type, shape), s_.declare(i64, shape)}, {x}, std::to_string(axis),
                                [=](const Traced& t) {
                                  const auto refs = detail::top_k(t.ref(), shape[axis], axis, t.where);
