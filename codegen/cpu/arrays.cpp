@@ -104,11 +104,23 @@ struct Elements {
       offset = code.CreateAdd(offset, code.CreateMul(at, code.splat(array.strides[axis++], position.lanes)));
     }
     pointers = code.advance(array.element, array.pointer, offset);
+    if (position.lanes == 1) return;
+    llvm::Value* start = code.lanes_of(offset, 0, 1);
+    first = code.advance(array.element, array.pointer, start);
+    are_adjacent = code.CreateAndReduce(code.CreateICmpEQ(offset, tiles.spread({start, 1}, position.lanes)));
+  }
+
+  /// Rows of a table are the usual case, and one access to a run is several times as fast as a gather or scatter.
+  void visit(Code& code, const std::function<void()>& as_run, const std::function<void()>& singly) const {
+    are_adjacent == nullptr ? singly() : code.when(are_adjacent, as_run, singly);
   }
 
   std::vector<llvm::Value*> operands;
   llvm::Value* mask;
   llvm::Value* pointers;
+  /// Null for a single lane.
+  llvm::Value* first = nullptr;
+  llvm::Value* are_adjacent = nullptr;
 };
 
 /// Repeats a compare-and-swap until it has applied `combine` to the old value, which it returns.
@@ -244,17 +256,25 @@ void store(Tiles& tiles, const ArrayOp& access, bool may_stream) {
 }
 
 void gather(Tiles& tiles, const ArrayOp& access, const Tile& result) {
+  Code& code = tiles.code;
+  const ir::ElementType element = result.type.element;
   tiles.for_each(result.type.shape, [&](const Position& position) {
-    const Elements elements(tiles, access, position);
-    tiles.write(result, position,
-                tiles.code.gather(result.type.element, elements.pointers, elements.mask, elements.operands[0]));
+    const Elements at(tiles, access, position);
+    const auto give = [&](llvm::Value* value) { tiles.write(result, position, value); };
+    at.visit(
+        code, [&] { give(code.load(element, at.first, code.index(1), position.lanes, at.mask, at.operands[0])); },
+        [&] { give(code.gather(element, at.pointers, at.mask, at.operands[0])); });
   });
 }
 
 void scatter(Tiles& tiles, const ArrayOp& access) {
+  Code& code = tiles.code;
+  const ir::ElementType element = access.array.element;
   tiles.for_each(access.operands[0]->type.shape, [&](const Position& position) {
-    const Elements elements(tiles, access, position);
-    tiles.code.scatter(access.array.element, elements.pointers, elements.operands[0], elements.mask);
+    const Elements at(tiles, access, position);
+    at.visit(
+        code, [&] { code.store(element, at.first, code.index(1), at.operands[0], at.mask); },
+        [&] { code.scatter(element, at.pointers, at.operands[0], at.mask); });
   });
 }
 

@@ -82,7 +82,8 @@ void decode(const Q& queries, const K& keys, const V& values, Out&& output, cons
   if (out.empty()) return;
 
   const bool is_wide = std::max(size, value_size) * sizeof(*k.data()) > 256;
-  const detail::AttentionTile largest{detail::padded(std::min<std::int64_t>(heads, 128)), is_wide ? 32 : 64,
+  const auto rows = static_cast<int>(std::min<std::int64_t>(heads, 128));
+  const detail::AttentionTile largest{out.device().is_cpu() ? rows : detail::padded(rows), is_wide ? 32 : 64,
                                       detail::padded(size), detail::padded(value_size), false};
   const detail::AttentionTile t = largest.fitted(sizeof(*k.data()), out.device());
   const std::int64_t wanted = cdiv(8 * out.device().multiprocessors(), batch * groups);

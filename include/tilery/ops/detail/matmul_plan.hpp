@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <vector>
 
@@ -22,14 +23,23 @@ struct MatmulPlan {
   std::int64_t splits = 1;
 };
 
+/// Padding is multiplied like anything else, so a tile is cut down to a thin matrix.
+inline std::vector<MatmulPlan> plan_matmul_for_cpu(std::int64_t m, std::int64_t n, std::int64_t k) {
+  const auto fitted = [](std::int64_t extent, int most) {
+    const auto covering = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(extent)));
+    return static_cast<int>(std::min<std::int64_t>(extent < 16 ? covering : cdiv(extent, 16) * 16, most));
+  };
+  const auto plan = [&](int columns, int depth) {
+    return MatmulPlan{{fitted(m, 128), fitted(n, columns), fitted(k, depth)}};
+  };
+  return {plan(128, 128), plan(256, 256), plan(64, 256)};
+}
+
 /// The first finishes soonest, counting whole waves of blocks; the rest are for a tuner. `rate` is a tile's speed
 /// relative to the best.
 inline std::vector<MatmulPlan> plan_matmul(std::int64_t batch, std::int64_t m, std::int64_t n, std::int64_t k,
                                            int element_bytes, bool tensor_cores, Device device) {
-  if (device.is_cpu()) {
-    const auto rows = static_cast<int>(std::min<std::int64_t>(cdiv(m, 16) * 16, 128));
-    return {{{rows, 128, 128}}, {{rows, 256, 256}}, {{rows, 64, 256}}};
-  }
+  if (device.is_cpu()) return plan_matmul_for_cpu(m, n, k);
   struct Candidate {
     int m;
     int n;
