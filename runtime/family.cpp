@@ -69,7 +69,8 @@ void Family::warn_of_changing_constant() const {
     most_values = values.size();
     position = signature_.constant_positions[word];
   }
-  if (most_values < max_permanent / 4) return;
+  // Otherwise it is the arrays that vary, as when the kernel library meets many shapes, and the advice would be wrong.
+  if (most_values < max_permanent * 3 / 4) return;
   const std::string what = position == 0 ? "a captured value" : fmt::format("argument {}, a constant,", position);
   warn(fmt::format("{} of \"{}\" has taken {} values, and each is compiled anew; pass it as a plain number instead",
                    what, entries_.begin()->second.variant->program().name(), most_values));

@@ -119,6 +119,17 @@ TEST(Compiling, AReadIsToldFromOneOnTheOtherSideOfAWrite) {
   }
 }
 
+TEST(Compiling, VariantsThatComeFromTheArraysDoNotBlameAConstant) {
+  tl::Tensor<float, 1> x({16});
+  const auto fill = [](auto out, int value) { tl::store(out, {0}, value); };
+  testing::internal::CaptureStderr();
+  for (int value = 0; value < 44; ++value) {
+    for (const int offset : {0, 1, 2}) tl::launch(fill, {1}, x.slice(0, offset, offset + 4), tl::constant(value));
+  }
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+  EXPECT_EQ(tl::to_host(x)[2], 43);
+}
+
 TEST(Precompile, CompilesAllAndRunsNothing) {
   Counter total;
   tl::Kernel<tl::View<int, 0>, tl::Constant<int>> hoisted;
