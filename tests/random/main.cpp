@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <optional>
 #include <span>
@@ -123,7 +124,7 @@ int run_seeds(const Options& options) {
   std::uint64_t failures = 0;
   std::uint64_t refusals = 0;
   for (std::uint64_t seed = options.first; seed - options.first < options.count; ++seed) {
-    *fmt::format_to_n(last_words.data(), last_words.size() - 1, "seed {} ended the process\n", seed).out = 0;
+    std::snprintf(last_words.data(), last_words.size(), "seed %s ended the process\n", std::to_string(seed).c_str());
     const Recipe recipe = Recipe::from_seed(seed);
     const Program program = generate(recipe);
     if (options.shows) show(program);
