@@ -169,6 +169,7 @@ TEST(TopK, OfAFewIsTheStartOfAStableSort) {
   const auto expect = []<class T>(const Values<T>& input, const std::vector<std::int64_t>& positions) {
     const auto k = std::ssize(positions);
     std::vector<T> values;
+    values.reserve(positions.size());
     for (const std::int64_t i : positions) values.push_back(input.elements[i]);
     EXPECT_EQ(evaluate([&](auto x) { return tl::top_k(x, k, 0).indices; }, input).elements, positions);
     EXPECT_TRUE(test::identical(evaluate([&](auto x) { return tl::top_k(x, k, 0).values; }, input).elements, values));

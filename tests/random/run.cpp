@@ -236,7 +236,10 @@ Disagreement compare_runs(const Program& program, Device device) {
     return {};
   } catch (const Error& error) {
     recover();
-    const bool is_refusal = std::string_view(error.what()).find("bytes of shared memory") != std::string_view::npos;
+    const auto says = [&](const char* text) {
+      return std::string_view(error.what()).find(text) != std::string_view::npos;
+    };
+    const bool is_refusal = says("bytes of shared memory") || says("registers in each thread");
     if (is_refusal && program.hints.stages != 0) {
       Program frugal = program;
       frugal.hints.stages = 0;

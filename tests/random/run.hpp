@@ -13,7 +13,7 @@ struct Disagreement {
   /// The same for failures that probably have one cause. Empty if all agree.
   std::string kind;
   std::string details;
-  /// The compiler said that the kernel needs more shared memory than the device has.
+  /// The compiler said that the kernel needs more shared memory or registers than the limits allow.
   bool is_refusal = false;
 };
 
