@@ -30,15 +30,6 @@ double median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-Matrix random_matrix(int n, unsigned seed) {
-  std::vector<tl::bf16> values(std::size_t{1} * n * n);
-  for (tl::bf16& value : values) {
-    seed = seed * 1'664'525 + 1'013'904'223;
-    value = tl::bf16(static_cast<float>(seed >> 8) * 0x1p-23F - 1);
-  }
-  return tl::to_device(tl::view(values, {n, n}));
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -49,9 +40,12 @@ int main(int argc, char** argv) {
   const int n = argc > 1 ? std::stoi(argv[1]) : 4096;
   const int rounds = n < 1024 ? 2 : 200;
   constexpr int launches = 10;
-  const Matrix a = random_matrix(n, 1);
-  const Matrix b = random_matrix(n, 2);
+  Matrix a({n, n});
+  Matrix b({n, n});
   Matrix c({n, n});
+  tl::Generator generator(1);
+  generator.uniform(a, -1, 1);
+  generator.uniform(b, -1, 1);
   const tl::Grid grid{tl::cdiv(n, 128), tl::cdiv(n, 256)};
   std::array<Contestant, 2> contestants = {
       {{"compiled", tl::compile(kernels::matmul, a, b, c)}, {"exported", exported().load<Matmul>("matmul")}}};

@@ -5,7 +5,9 @@
 #include <cmath>
 #include <string_view>
 
-#include "dlpack_views.hpp"
+#include <tilery/interop/dlpack.hpp>
+
+#include "on_stream.hpp"
 
 namespace {
 
@@ -114,9 +116,9 @@ constexpr auto attention = [](auto q, auto k, auto v, auto out, Attention kind) 
 };
 
 void run(std::string_view op, const DLTensor* t) {
-  const auto vector = [&](int i) { return bench::view<tl::bf16, 1>(t[i]); };
-  const auto matrix = [&](int i) { return bench::view<tl::bf16, 2>(t[i]); };
-  const auto heads = [&](int i) { return bench::view<tl::bf16, 4>(t[i]).reshape({-1, t[i].shape[2], 128}); };
+  const auto vector = [&](int i) { return tl::from_dlpack<tl::bf16, 1>(t[i]); };
+  const auto matrix = [&](int i) { return tl::from_dlpack<tl::bf16, 2>(t[i]); };
+  const auto heads = [&](int i) { return tl::from_dlpack<tl::bf16, 4>(t[i]).reshape({-1, t[i].shape[2], 128}); };
   if (op == "softmax")
     return tl::launch(softmax, {t[0].shape[0]}, matrix(0), matrix(1), tl::constant(int(t[0].shape[1])));
   if (op.starts_with("attention")) {

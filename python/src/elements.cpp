@@ -60,9 +60,7 @@ Elements borrow(std::uintptr_t address, const Integers& shape, const Integers& s
 
 Elements foreign(std::uintptr_t address, const Integers& shape, const Integers& strides, std::size_t type,
                  bool is_read_only, bool may_be_on_gpu) {
-  const detail::Flags place = std::ranges::count(shape, 0) != 0 && may_be_on_gpu ? flag::managed
-                              : may_be_on_gpu ? detail::place_of(reinterpret_cast<void*>(address))
-                                              : flag::plain;
+  const detail::Flags place = may_be_on_gpu ? detail::place_of(reinterpret_cast<void*>(address), shape) : flag::plain;
   Elements result = borrow(address, shape, strides, type_at(type), place);
   result.is_read_only = is_read_only;
   return result;

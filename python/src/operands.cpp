@@ -5,12 +5,14 @@
 
 #include <tilery/copy.hpp>
 #include <tilery/detail/tiling.hpp>
+#include <tilery/ops/detail/shapes.hpp>
 
 namespace tilery::python {
 namespace {
 
 using detail::AnyView;
 using detail::ElementType;
+using ops::detail::shape_text;
 
 std::string numpy_name(ElementType type) {
   const std::string bits = std::to_string(8 * detail::size_of(type));
@@ -24,12 +26,6 @@ std::string numpy_name(ElementType type) {
 }
 
 detail::Integers extents_of(const AnyView& view) { return {view.extents.data(), static_cast<std::size_t>(view.rank)}; }
-
-std::string shape_text(detail::Integers extents) {
-  std::string text;
-  for (const std::int64_t extent : extents) text += (text.empty() ? "" : ", ") + std::to_string(extent);
-  return "[" + text + "]";
-}
 
 /// Whether one stride can step through the first `count` axes.
 bool can_merge(const AnyView& view, int count) {

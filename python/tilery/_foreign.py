@@ -90,7 +90,7 @@ def _from_dlpack(array: Any, stream_on: Callable[[int], Stream]) -> Foreign:
 def see(array: object, stream_on: Callable[[int], Stream]) -> Foreign | None:
     """None if it is not an array. `stream_on` gives the stream that will use an array on some GPU."""
     if isinstance(array, np.ndarray):
-        if isinstance(array, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
+        if _library_of(array, "numpy.ma", "MaskedArray"):
             raise TypeError("Tilery takes no masked arrays; fill it first")
         return Foreign(_elements(array.__array_interface__, array.dtype, False))
     if torch := _library_of(array, "torch", "Tensor"):

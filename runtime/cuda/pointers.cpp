@@ -1,13 +1,17 @@
 // Where other people's memory lies.
 
+#include <algorithm>
+
 #include <tilery/detail/any_view.hpp>
 
 #include "runtime/cuda/driver.hpp"
 
 namespace tilery::detail {
 
-Flags place_of(const void* address) {
+Flags place_of(const void* address, Integers extents) {
   using namespace runtime::cuda;
+  // An empty array often has no address, and must not decide where a launch runs.
+  if (std::ranges::count(extents, 0) != 0) return flag::managed;
   if (Device::count() == 0) return flag::plain;
 
   using enum PointerAttribute;

@@ -84,8 +84,8 @@ inline ArraySummary summarise(const void* data, std::size_t size, std::size_t el
 
 TILERY_API Device device_of(Flags flags);
 
-/// Asks the driver where `address` lies. What it does not know is plain host memory, and so is pinned memory.
-TILERY_API Flags place_of(const void* address);
+/// Asks the driver where an array lies. What it does not know is plain host memory, and so is pinned memory.
+TILERY_API Flags place_of(const void* address, Integers extents);
 
 /// `axis` counted from the front. Throws if there is no such axis.
 TILERY_API int checked_axis(const char* operation, int axis, int rank);

@@ -17,8 +17,7 @@ template <class T, int N>
 View<T, N> view_of_pointer(T* data, Integers extents, Integers strides = {}) {
   AnyView any = row_major(const_cast<std::remove_const_t<T>*>(data), sizeof(T), extents, 0);
   std::ranges::copy(strides, any.strides.begin());
-  // An empty array often has no address, and must not decide where a launch runs.
-  any.flags = std::ranges::count(extents, 0) != 0 ? flag::managed : place_of(data);
+  any.flags = place_of(data, extents);
   return View<T, N>(any);
 }
 

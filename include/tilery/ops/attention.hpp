@@ -23,8 +23,10 @@ struct AttentionOptions {
 
 namespace detail {
 
-template <class Q>
-void require_valid(const AttentionOptions& options, const char* operation, const Q& q) {
+template <class Q, class V>
+void require_valid(const AttentionOptions& options, const char* operation, const Q& q, const V& v) {
+  require_shapes(q.extents().back() <= 256 && v.extents().back() <= 256, operation, "a head's size is limited to 256",
+                 q, v);
   if (options.key_lengths) {
     require_shapes(options.key_lengths->size() == q.extent(0), operation, "key_lengths needs one entry for each batch",
                    q, *options.key_lengths);
@@ -128,8 +130,7 @@ void attention(const Q& queries, const K& keys, const V& values, Out&& output, c
                          "attention",
                          "they must be [B, H, L, D], [B, G, S, D], [B, G, S, E] and [B, H, L, E], where G divides H", q,
                          k, v, out);
-  detail::require_shapes(size <= 256 && value_size <= 256, "attention", "a head's size is limited to 256", q, v);
-  detail::require_valid(options, "attention", q);
+  detail::require_valid(options, "attention", q, v);
   if (out.empty()) return;
 
   const bool roomy = out.device().capability() == 90 && sizeof(*q.data()) <= 2;

@@ -77,8 +77,7 @@ void decode(const Q& queries, const K& keys, const V& values, Out&& output, cons
       q.extents() == std::array{batch, groups * heads, size} && detail::share_axes(k, v, 3) &&
           out.extents() == std::array{batch, groups * heads, value_size},
       "decode", "they must be [B, H, D], [B, G, S, D], [B, G, S, E] and [B, H, E], where G divides H", q, k, v, out);
-  detail::require_shapes(size <= 256 && value_size <= 256, "decode", "a head's size is limited to 256", q, v);
-  detail::require_valid(options, "decode", q);
+  detail::require_valid(options, "decode", q, v);
   if (out.empty()) return;
 
   const bool is_wide = std::max(size, value_size) * sizeof(*k.data()) > 256;

@@ -9,10 +9,9 @@
 
 namespace tilery::ops::detail {
 
-template <class T, int N>
-std::string shape_text(const View<T, N>& array) {
+inline std::string shape_text(tilery::detail::Integers extents) {
   std::string text;
-  for (const std::int64_t extent : array.extents()) text += (text.empty() ? "" : ", ") + std::to_string(extent);
+  for (const std::int64_t extent : extents) text += (text.empty() ? "" : ", ") + std::to_string(extent);
   return "[" + text + "]";
 }
 
@@ -21,7 +20,7 @@ template <class... Views>
 void require_shapes(bool agree, const char* operation, const char* rule, const Views&... arrays) {
   if (agree) return;
   std::string shapes;
-  ((shapes += (shapes.empty() ? "" : ", ") + shape_text(arrays)), ...);
+  ((shapes += (shapes.empty() ? "" : ", ") + shape_text(arrays.extents())), ...);
   throw Error(std::string("tl::ops::") + operation + ": the shapes " + shapes + " do not agree; " + rule);
 }
 
