@@ -34,10 +34,11 @@ void emit_check(Emitter& e, const Op& op) {
   code.when(failed & share.is_owner(), [&] {
     const Reg record = code.argument(offsetof(LaunchHeader, failure), 64);
     const Ptx word{.results = {code.i32(0)}};
-    // The record is across the bus, where a read costs far less than an atomic.
-    code.when(equal(code.ptx(word, "ld.relaxed.sys.global.b32 #, [?];", {record})[0], 0), [&] {
+    // The record is across the bus, where a read costs far less than an atomic. Most buses have no atomics of system
+    // scope, and only this GPU writes it.
+    code.when(equal(code.ptx(word, "ld.relaxed.gpu.global.b32 #, [?];", {record})[0], 0), [&] {
       const Reg is_first =
-          equal(code.ptx(word, "atom.relaxed.sys.global.cas.b32 #, [?], 0, ?;", {record, number})[0], 0);
+          equal(code.ptx(word, "atom.relaxed.gpu.global.cas.b32 #, [?], 0, ?;", {record, number})[0], 0);
       for (std::int64_t axis = 0; axis < 3; ++axis) {
         code.ptx({.guard = is_first}, "st.global.b32 [?], ?;",
                  {record + (std::int64_t{offsetof(CheckFailure, block)} + 4 * axis), e.block[axis]});
