@@ -29,12 +29,19 @@ void Capture::run_scope(const Stream& stream, int loop, const std::function<void
   static constinit std::atomic<std::uint64_t> scopes_so_far = 0;
   scopes_.push_back({.id = ++scopes_so_far, .loop = loop, .lanes = {{.asked_for = stream, .used = stream}}});
   const Override redirected(this_thread().current, &stream);
+  const std::size_t depth = scopes_.size() - 1;
   try {
     body();
-    join_lanes();
+    require_intact();
+    join(scopes_[depth].lanes);
   } catch (...) {
     // The lanes stay, so that their streams outlive the recorder, which ends their capture.
     scopes_.back().id = 0;
+    try {
+      // The driver frees a loop's body twice if its capture ends unjoined.
+      join(scopes_[depth].lanes);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first error is the one to report
+    }
     throw;
   }
   scopes_.pop_back();
@@ -44,9 +51,7 @@ void Capture::require_intact() const {
   if (scopes_.back().id == 0) fail("capture: an exception left the body of a do_while; capture again");
 }
 
-void Capture::join_lanes() {
-  require_intact();
-  std::vector<Lane>& lanes = scopes_.back().lanes;
+void Capture::join(std::vector<Lane>& lanes) {
   for (std::size_t i = 1; i < lanes.size(); ++i) follow(lanes.front(), mark(lanes[i]));
 }
 

@@ -79,7 +79,7 @@ class Capture {
 
   void run_scope(const Stream& stream, int loop, const std::function<void()>& body);
   void require_intact() const;
-  void join_lanes();
+  void join(std::vector<Lane>& lanes);
   Lane* find_lane(const Stream& stream);
   Lane& add_lane(const Stream& stream);
   Lane& lane_for(const Stream& stream);

@@ -47,6 +47,8 @@ class GpuExecutable final : public Executable {
     if (starts_early_) add({LaunchAttribute::Id::programmatic_stream_serialization, {1}});
   }
 
+  ~GpuExecutable() override { gpu_.unload(std::move(module_.library)); }
+
   void launch(const Queue& queue, std::span<std::uint64_t> words) override {
     const ContextScope scope(context_);
     LaunchHeader& header = header_of(words.data());

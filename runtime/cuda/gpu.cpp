@@ -92,6 +92,13 @@ void Gpu::synchronize_all() {
 void Gpu::count_capture(int change) {
   const std::scoped_lock lock(capture_mutex_);
   captures_ += change;
+  if (captures_ == 0) to_unload_.clear();
+}
+
+void Gpu::unload(Owner library) {
+  const std::scoped_lock lock(capture_mutex_);
+  to_unload_.push_back(std::move(library));
+  if (captures_ == 0) to_unload_.clear();
 }
 
 Owner Gpu::record_event(const Queue& queue) {

@@ -46,6 +46,8 @@ class Gpu final : public Backend {
 
   /// Counts our captures as they begin (+1) and end (-1), since waiting for the whole context would spoil them.
   void count_capture(int change);
+  /// Unloads it now, or when our last capture ends. Under `compute-sanitizer`, unloading waits for the whole context.
+  void unload(Owner library);
 
   [[nodiscard]] Device device() const { return device_; }
   [[nodiscard]] Handle context() const { return context_; }
@@ -74,6 +76,7 @@ class Gpu final : public Backend {
 
   std::shared_mutex capture_mutex_;
   int captures_ = 0;
+  std::vector<Owner> to_unload_;
 };
 
 inline Gpu& gpu(Device device) { return static_cast<Gpu&>(backend(device)); }

@@ -120,6 +120,20 @@ TEST_F(Driver, CodeOutlivesItsLastLaunch) {
   EXPECT_EQ(tl::to_host(total), Ints{820'000});
 }
 
+TEST_F(Simulator, CodeIsUnloadedOnlyOutsideCaptures) {
+  tl::Tensor<int, 0> total;
+  const auto unloaded = [] { return SIMULATOR(calls)("cuLibraryUnload"); };
+  std::int64_t before = 0;
+  std::ignore = tl::capture([&] {
+    before = unloaded();
+    // More than are kept for reuse.
+    for (int amount = 101; amount <= 140; ++amount)
+      std::ignore = tl::compile(test::increase, total, tl::constant(amount)).bind({1}, total, tl::constant(amount));
+    EXPECT_EQ(unloaded(), before);
+  });
+  EXPECT_GE(unloaded(), before + 8);
+}
+
 TEST_F(Simulator, StreamsAndEventsAreReused) {
   const auto use = [] { std::ignore = tl::Stream::create().record(); };
   const auto created = [] { return SIMULATOR(calls)("cuStreamCreate") + SIMULATOR(calls)("cuEventCreate"); };

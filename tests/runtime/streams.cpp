@@ -191,6 +191,11 @@ TEST(Graph, RefusesToWaitAndRecoversFromAnyError) {
   EXPECT_TRUE(fails(capturing([] { tl::Stream().synchronize(); }), {"synchronize", "capture"}));
   EXPECT_TRUE(fails(capturing([&] { tl::to_host(total); }), {"to_host", "capture"}));
   EXPECT_TRUE(fails(capturing([&] { tl::do_while(total, tl::synchronize); }), {"synchronize", "capture"}));
+  const auto forks_and_waits = [&] {
+    increase(total, 1, tl::Stream::create());
+    tl::synchronize();
+  };
+  EXPECT_TRUE(fails(capturing([&] { tl::do_while(total, forks_and_waits); }), {"synchronize", "capture"}));
   EXPECT_TRUE(fails(capturing([] { std::ignore = tl::capture([] {}); }), {"already capturing"}));
   tl::Event inside;
   std::ignore = tl::capture([&] { inside = tl::Stream().record(); });

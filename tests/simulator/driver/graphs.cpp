@@ -1,5 +1,7 @@
 // Stream capture, graphs with conditional nodes, and user objects.
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <set>
 
@@ -144,6 +146,10 @@ DRIVER_CALL cuStreamEndCapture(Stream* handle, Graph** graph) {
     const bool is_good = !capture.invalidated && is_joined(point);
     if (graph != nullptr) *graph = is_good ? capture.graph : nullptr;
     if (!is_good && capture.owns_graph) destroy(capture.graph);
+    if (!is_good && !capture.owns_graph) {
+      std::fputs("the capture of a loop's body ended badly, after which the real driver frees it twice\n", stderr);
+      std::abort();
+    }
     require(is_good, capture.invalidated ? Result::stream_capture_invalidated : Result::stream_capture_unjoined);
   });
 }
