@@ -161,6 +161,14 @@ class Overlapper {
     released_.insert(slot);
   }
 
+  // A reduction of the whole tile makes every warp wait for the last one's first product. Until then, a second product
+  // would only take the tensor cores from it.
+  [[nodiscard]] const Op* meeting_of_warps() const {
+    const auto found = std::ranges::find_if(
+        middle_, [](const Op* op) { return op->code == Opcode::reduce && op->results[0]->type.size() == 1; });
+    return found == middle_.end() ? nullptr : *found;
+  }
+
   void rotate(const Product* first, const Product& second) {
     const Op* first_await = first != nullptr ? first->await : nullptr;
     const bool frees_own = std::ranges::all_of(second.releases, [&](const Op* release) {
@@ -173,6 +181,7 @@ class Overlapper {
     context_.remark(*second.start, "runs beside the work that prepares the next trip's");
     if (first != nullptr) keep_in_registers(*first->start);
     const std::size_t sum = second.carried.value_or(0);
+    const Op* meeting = first != nullptr ? meeting_of_warps() : nullptr;
 
     // The state between trips: the carried values, with the sum not yet added to; the slots that are still to be
     // released; then the product's `a` and `b`.
@@ -195,7 +204,7 @@ class Overlapper {
       renamed.add(body_.arguments[0], counter);
       renamed.add(loop_.carried(), state);
       for (const Op* op : head_) b.clone(*op, renamed);
-      Value* running = overlapped ? start_second(b, state) : nullptr;
+      Value* running = overlapped && meeting == nullptr ? start_second(b, state) : nullptr;
       for (const Op* op : middle_) {
         // The assembler would move the wait above the work. A wait for a slot stops it, so the work is pinned before
         // that.
@@ -208,7 +217,8 @@ class Overlapper {
             renamed.add(work, b.value(Opcode::pin, work->type, {renamed(work)}));
         }
         Op& copy = b.clone(*op, renamed);
-        if (op == first_await && overlapped) copy.attributes = {1};
+        if (op == first_await && running != nullptr) copy.attributes = {1};
+        if (op == meeting && overlapped) running = start_second(b, state);
       }
       if (overlapped) renamed.add(loop_.carried()[sum], finish_second(b, state, running));
       for (const Op* op : late_) b.clone(*op, renamed);
