@@ -1,6 +1,8 @@
 // Solves Poisson's equation on a square by conjugate gradients. As a graph, the whole iteration runs on the device, the
 // test for convergence included.
 
+#include <algorithm>
+#include <array>
 #include <chrono>
 #include <tuple>
 
@@ -16,13 +18,13 @@ struct Solver {
   Field residual{{side, side}};
   Field direction{{side, side}};
   Field product{{side, side}};
-  /// Each block's share of three dot products, which the next kernel adds up for itself.
-  tl::Tensor<double, 2> shares{{3, strips}};
+  /// Each block's share of four dot products, which the other kernel adds up for itself.
+  tl::Tensor<double, 2> shares{{4, strips}};
   tl::Tensor<std::int32_t, 0> again;
 };
 TILERY_STRUCT(Solver, x, residual, direction, product, shares, again)
 
-enum Dot { curvature, old_norm, new_norm };
+enum Dot { curvature, norm, norm_before, norm_after };
 
 auto strip(const auto& field) { return tl::load(field, {tl::block(0), 0}, {rows, side}); }
 void set_strip(const auto& field, const auto& values) { tl::store(field, {tl::block(0), 0}, values); }
@@ -38,51 +40,55 @@ auto laplacian(const auto& field) {
 // Kernels this small spend their time waiting. So each loads all that it needs first, with more warps than is usual.
 constexpr tl::Hints briefly{.warps = 4};
 
-constexpr auto multiply = [](auto s) {
+// The new direction's product follows from the old one's, so no block waits for its neighbours' directions.
+constexpr auto turn = [](auto s) {
   tl::hints(briefly);
-  auto [product, direction, residual] = std::tuple(laplacian(s.direction), strip(s.direction), strip(s.residual));
+  auto [residual, direction, product, of_residual] =
+      std::tuple(strip(s.residual), strip(s.direction), strip(s.product), laplacian(s.residual));
+  auto [before, after] = std::tuple(total(s, norm_before), total(s, norm_after));
+  direction = residual + after / before * direction;
+  product = of_residual + after / before * product;
+  set_strip(s.direction, direction);
   set_strip(s.product, product);
   share(s, curvature, product * direction);
-  share(s, old_norm, residual * residual);
+  share(s, norm, residual * residual);
+  tl::if_(tl::block(0) == 0, [&] { tl::store(s.again, {}, tl::cast<std::int32_t>(after > 1e-16)); });
 };
 
 constexpr auto descend = [](auto s) {
   tl::hints(briefly);
   auto [x, residual, direction, product] =
       std::tuple(strip(s.x), strip(s.residual), strip(s.direction), strip(s.product));
-  auto step = total(s, old_norm) / total(s, curvature);
-  residual -= step * product;
+  auto step = total(s, norm) / total(s, curvature);
+  auto left = residual - step * product;
   set_strip(s.x, x + step * direction);
-  set_strip(s.residual, residual);
-  share(s, new_norm, residual * residual);
+  set_strip(s.residual, left);
+  share(s, norm_before, residual * residual);
+  share(s, norm_after, left * left);
 };
 
-constexpr auto turn = [](auto s) {
-  tl::hints(briefly);
-  auto [residual, direction, norm] = std::tuple(strip(s.residual), strip(s.direction), total(s, new_norm));
-  set_strip(s.direction, residual + norm / total(s, old_norm) * direction);
-  tl::if_(tl::block(0) == 0, [&] { tl::store(s.again, {}, tl::cast<std::int32_t>(norm > 1e-16)); });
-};
-
+/// The median of five runs.
 double milliseconds_of(const auto& action) {
-  action();
-  tl::synchronize();
-  const auto start = std::chrono::steady_clock::now();
-  action();
-  tl::synchronize();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  std::array<double, 5> times{};
+  for (double& time : times) {
+    const auto start = std::chrono::steady_clock::now();
+    action();
+    tl::synchronize();
+    time = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  }
+  std::ranges::sort(times);
+  return times[2];
 }
 
 int main() {
   Solver s;
   const auto solve = [&] {
-    tl::fill(s.x, 0);
+    for (auto* field : {&s.x, &s.direction, &s.product}) tl::fill(*field, 0);
     tl::fill(s.residual, 1);
-    tl::fill(s.direction, 1);
+    tl::fill(s.shares, 1);
     tl::do_while(s.again, [&] {
-      tl::launch(multiply, {strips}, s);
-      tl::launch(descend, {strips}, s);
       tl::launch(turn, {strips}, s);
+      tl::launch(descend, {strips}, s);
     });
   };
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import os
+import statistics
 import tempfile
 import time
 from typing import Any
@@ -19,7 +21,8 @@ def _milliseconds(tuned: Any, *arguments: object, **options: int) -> float:
     return 1e3 * (time.perf_counter() - start)
 
 
-def main() -> None:
+def _cold_times(cache: str) -> dict[str, float]:
+    os.environ["TRITON_CACHE_DIR"] = cache
     n = 4096
     x = torch.empty((n, n), device="cuda")
     half = x.bfloat16()
@@ -29,7 +32,7 @@ def main() -> None:
 
     matrices = (boxed(128, 64), boxed(64, 256), None, boxed(128, 256))
     heads = [boxed(128, 128)] * 4
-    times = {
+    return {
         "first kernel": _milliseconds(peers._transpose, x, x, n, n, 32),
         "add": _milliseconds(peers._add, x, x, x, n, 1024),
         "softmax": _milliseconds(peers._softmax, x, x, n, n, num_warps=8),
@@ -38,11 +41,16 @@ def main() -> None:
         ),
         "attention": _milliseconds(peers._attention, *heads, n, 0.1, 128, False, 128, 128, num_warps=8, num_stages=3),
     }
-    for name, milliseconds in times.items():
-        print(f"triton/{name:24}{milliseconds:8.0f} ms")
+
+
+def main() -> None:
+    runs = []
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as empty, multiprocessing.get_context("spawn").Pool(1) as process:
+            runs.append(process.apply(_cold_times, (empty,)))
+    for name in runs[0]:
+        print(f"triton/{name:24}{statistics.mean(run[name] for run in runs):8.0f} ms")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as empty:
-        os.environ["TRITON_CACHE_DIR"] = empty
-        main()
+    main()
