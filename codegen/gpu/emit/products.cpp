@@ -141,6 +141,37 @@ Regs tied_through(Emitter& e, const Regs& regs, std::string_view text) {
   return e.code.ptx({.results = regs, .tied = true}, text);
 }
 
+// Consecutive instructions that add to the same sums, as one piece of PTX. LLVM's time for each piece grows with the
+// square of its tied registers.
+class Chain {
+ public:
+  Chain(Code& code, Fragments& sums) : code_(code), sums_(sums) {}
+
+  void append(const std::vector<int>& regs, bool adds, std::string_view text,
+              const std::vector<Ptx::Argument>& arguments) {
+    // Results that are not tied may share registers with a later instruction's operands.
+    if (regs != regs_ || !adds_) emit();
+    regs_ = regs;
+    adds_ = adds;
+    text_.append(text_.empty() ? "" : "\n\t").append(text);
+    arguments_.insert(arguments_.end(), arguments.begin(), arguments.end());
+  }
+
+  void emit() {
+    if (text_.empty()) return;
+    sums_.assign(regs_, code_.ptx({.results = picked(sums_.values, regs_), .tied = adds_}, std::exchange(text_, {}),
+                                  std::exchange(arguments_, {})));
+  }
+
+ private:
+  Code& code_;
+  Fragments& sums_;
+  std::vector<int> regs_;
+  bool adds_ = false;
+  std::string text_;
+  std::vector<Ptx::Argument> arguments_;
+};
+
 void wgmma(Emitter& e, const Op& op) {
   constexpr std::int64_t widest = 256;
   const Value* a = op.operands[0];
@@ -173,20 +204,20 @@ void wgmma(Emitter& e, const Op& op) {
 
   if (!starts_at_zero) c.values = tied_through(e, c.values, "");
   e.code.ptx({}, "wgmma.fence.sync.aligned;");
+  Chain chain(e.code, c);
   for (std::int64_t k = 0; k < depth; k += shape.depth) {
     for (const std::int64_t row : c.starts(1, 16)) {
       for (std::int64_t column = 0; column < columns; column += widest) {
         const std::int64_t width = std::min(widest, columns - column);
-        const std::vector<int> regs = c.sums(0, row, 16, column, width);
         const bool adds = k > 0 || !starts_at_zero;
-        c.assign(regs, e.code.ptx({.results = picked(c.values, regs), .tied = adds},
-                                  "wgmma.mma_async.sync.aligned.m64n?k?.?.?.? #, ?, ?, ??;",
-                                  {width, shape.depth, ptx_name(c.share.type.element), operand_name(a), operand_name(b),
-                                   left ? Regs{left->at(row, k)} : a_words[{row, k}], right.at(column, k),
-                                   e.code.flag(adds), modifiers}));
+        chain.append(
+            c.sums(0, row, 16, column, width), adds, "wgmma.mma_async.sync.aligned.m64n?k?.?.?.? #, ?, ?, ??;",
+            {width, shape.depth, ptx_name(c.share.type.element), operand_name(a), operand_name(b),
+             left ? Regs{left->at(row, k)} : a_words[{row, k}], right.at(column, k), e.code.flag(adds), modifiers});
       }
     }
   }
+  chain.emit();
   e.code.ptx({}, "wgmma.commit_group.sync.aligned;");
   e[op.result()] = c.values;
 }
