@@ -11,8 +11,9 @@ MemLocation location_of(Device device) {
   return device.is_cpu() ? MemLocation{.type = MemLocation::Type::host} : MemLocation{.id = device.index()};
 }
 
-/// An atomic on one byte uses the aligned two around it, so the last byte needs its neighbour.
-std::size_t rounded_up(std::size_t bytes) { return bytes + bytes % 2; }
+/// An atomic on one byte uses the aligned two around it. To `compute-sanitizer`, a `cp.async` of an array's ragged end
+/// reads all of its aligned sixteen.
+std::size_t rounded_up(std::size_t bytes) { return (bytes + 15) / 16 * 16; }
 
 }  // namespace
 
