@@ -76,7 +76,7 @@ Tile<T> scan_rows(const Tile<T>& tile, const Combine& combine) {
 /// A small array needs small tiles to occupy the device. For a large one, the more that waiting blocks hold the better.
 inline int long_tile(int usual, std::int64_t length, std::int64_t elements, Device device) {
   const std::int64_t each = elements / usual / device.multiprocessors();
-  return each < 1 ? usual / 4 : each < 16 || length / usual < 32 ? usual : usual / 4 * 5;
+  return each < 1 ? usual / 4 : each < 16 || length / usual < 32 ? usual : usual / 8 * 11;
 }
 
 /// How far back a tile looks: past about as many tiles as run at once, over all bands, unless that reads too many
@@ -96,33 +96,48 @@ inline constexpr auto short_scan_kernel =
       store(here.matrix_of(out), {here.row, 0}, cast<element_t<decltype(out)>>(scan_rows(values, combine)));
     });
 
-inline constexpr auto long_scan_kernel = named<"scan">(
-    [](auto out, auto expression, auto identity, auto combine, Tiling tiling, int reach, auto tickets, auto cells) {
-      using T = element_t<decltype(identity)>;
+/// One tile of a band, which is the rows that share their tiles.
+template <class T, class Combine>
+void scan_tile(const auto& out, const auto& expression, const Tile<T>& identity, const Combine& combine, Tiling tiling,
+               int reach, const Array<std::uint64_t, 4>& cells, const Index& band, const Index& column) {
+  const Index bands_in_matrix = cdiv(out.extent(-2), tiling.rows);
+  Position<std::remove_cvref_t<decltype(out)>::rank()> here(tiling);
+  here.locate(out, out.rank() - 2, tiling.kept, band / bands_in_matrix);
+  here.row = band % bands_in_matrix;
+  here.column = column;
+  const auto values = here.template tile_of<T>(expression);
+
+  const Board<T> board{cells, expand_dims(band * tiling.rows + iota(tiling.rows), 1)};
+  const auto total = reduce_rows(values, combine);
+  board.publish(board.own, column, total);
+  const auto within_tile = scan_rows(values, combine);
+
+  const auto window = column - reach + iota(reach);
+  const auto earlier = board.await(where(iota(reach) == 0, Index(board.so_far), board.own), window, window >= 0);
+  const auto before = reduce_rows(where(window >= 0, earlier, identity), combine);
+  board.publish(board.so_far, column, combine(before, total));
+  using Out = element_t<std::remove_cvref_t<decltype(out)>>;
+  store(here.matrix_of(out), {here.row, column}, cast<Out>(combine(before, within_tile)));
+}
+
+// A block takes tile after tile, so that its next loads need not wait for its stores to land.
+inline constexpr auto long_scan_kernel =
+    named<"scan">([](auto out, auto expression, auto identity, auto combine, Tiling tiling, int reach, auto tickets,
+                     auto cells, auto bands) {
       // Fewer threads leave room for more blocks, whose loads hide one another's waiting.
       hints({.warps = 4});
-      // A block may wait only for one that has started, so tiles go to blocks in the order that they start.
-      // The mask shows the compiler that a ticket fits 31 bits.
-      const Index ticket = cast<std::int64_t>(atomic_add(tickets, {}, 1)) & 0x7FFF'FFFF;
-      // Bands of rows are independent, so taking them in turn spares waiting.
-      const Index bands = blocks(1) * blocks(2);
-      const Index band = ticket % bands;
-      Position<decltype(out)::rank()> here(tiling);
-      here.locate(out, out.rank() - 2, tiling.kept, band / blocks(1));
-      here.row = band % blocks(1);
-      here.column = ticket / bands;
-      const auto values = here.template tile_of<T>(expression);
-
-      const Board<T> board{cells, expand_dims(band * tiling.rows + iota(tiling.rows), 1)};
-      const auto total = reduce_rows(values, combine);
-      board.publish(board.own, here.column, total);
-      const auto within_tile = scan_rows(values, combine);
-
-      const auto window = here.column - reach + iota(reach);
-      const auto earlier = board.await(where(iota(reach) == 0, Index(board.so_far), board.own), window, window >= 0);
-      const auto before = reduce_rows(where(window >= 0, earlier, identity), combine);
-      board.publish(board.so_far, here.column, combine(before, total));
-      store(here.matrix_of(out), {here.row, here.column}, cast<element_t<decltype(out)>>(combine(before, within_tile)));
+      // A block may wait only for one that has started, so tiles go to blocks in the order that they ask.
+      // The masks and the maximum show the compiler that the divisions are of 31 bits.
+      const auto take = [&] { return cast<std::int64_t>(atomic_add(tickets, {}, 1)) & 0x7FFF'FFFF; };
+      Index next = take();
+      while_([&] { return next < bands * cells.extent(3); },
+             [&] {
+               const Index ticket = next & 0x7FFF'FFFF;
+               const Index count = maximum(cast<std::int64_t>(bands), 1);
+               // Bands of rows are independent, so taking them in turn spares waiting.
+               scan_tile(out, expression, identity, combine, tiling, reach, cells, ticket % count, ticket / count);
+               next = take();
+             });
     });
 
 }  // namespace detail
@@ -160,12 +175,14 @@ void scan(const Input& input, int axis, Output&& output, detail::AccumulatorFor<
     return tilery::launch(detail::short_scan_kernel, {grid[1], grid[2]}, arranged, expression, identity, combine,
                           constant(tiling));
   }
-  const std::array<std::int64_t, 4> cells = {detail::Board<decltype(identity)>::words, 2,
-                                             grid[1] * grid[2] * tiling.rows, grid[0]};
+  const std::int64_t bands = grid[1] * grid[2];
+  const std::array<std::int64_t, 4> cells = {detail::Board<decltype(identity)>::words, 2, bands * tiling.rows, grid[0]};
   Tensor<std::uint64_t, 1> zeroed({cells[0] * cells[1] * cells[2] * cells[3] + 1}, stream);
-  tilery::launch(detail::long_scan_kernel, grid, arranged, expression, identity, combine, constant(tiling),
-                 constant(detail::reach_for(tiling, grid[1] * grid[2])), zeroed[zeroed.size() - 1],
-                 tilery::view(zeroed, cells));
+  // At least as many as can run at once. The others find no tile left.
+  const std::int64_t blocks = std::min<std::int64_t>(bands * grid[0], 8 * stream.device().multiprocessors());
+  tilery::launch(detail::long_scan_kernel, {blocks}, arranged, expression, identity, combine, constant(tiling),
+                 constant(detail::reach_for(tiling, bands)), zeroed[zeroed.size() - 1], tilery::view(zeroed, cells),
+                 static_cast<int>(bands));
 }
 
 template <detail::Lazy Input, detail::Adapted Output>
