@@ -9,16 +9,30 @@ namespace tilery::codegen::gpu {
 namespace {
 
 struct Replacement {
-  std::string_view instruction;
-  /// With the instruction's operands, by number.
+  /// An instruction is known by its start and its types, whatever modifiers stand between them.
+  std::string_view start;
+  std::string_view types;
+  /// With the instruction's operands by number, and the instruction itself as the fourth.
   std::string_view text;
 };
 
-// CUDA 13.0 negates a 16-bit integer in 32 bits and then omits a later sign extension, so -(-32768) becomes 32768.
-constexpr std::array<Replacement, 3> replacements = {{
-    {"\tneg.s16", "\tmul.lo.s16 {0}, {1}, -1;\n"},
-    {"\tsub.s16", "\tmad.lo.s16 {0}, {2}, -1, {1};\n"},
-    {"\tabs.s16", "\t{{ .reg .b16 negated; mul.lo.s16 negated, {1}, -1; max.s16 {0}, {1}, negated; }}\n"},
+// The assembler may take two conversions from 64 to 32 bits for the same if their operands share the lower register.
+// So the lower half is made to depend on the upper, through a zero that it cannot see: no grid is 65,536 blocks deep.
+constexpr std::string_view narrowing =
+    "\t{{ .reg .b32 low, high, zero; .reg .b64 whole; mov.b64 {{low, high}}, {1}; mov.u32 zero, %nctaid.z; "
+    "shr.u32 zero, zero, 16; and.b32 zero, zero, high; xor.b32 low, low, zero; mov.b64 whole, {{low, high}}; "
+    "{3} {0}, whole; }}\n";
+
+constexpr std::array<Replacement, 8> replacements = {{
+    // It negates a 16-bit integer in 32 bits and then omits a later sign extension, so -(-32768) becomes 32768.
+    {"\tneg", ".s16", "\tmul.lo.s16 {0}, {1}, -1;\n"},
+    {"\tsub", ".s16", "\tmad.lo.s16 {0}, {2}, -1, {1};\n"},
+    {"\tabs", ".s16", "\t{{ .reg .b16 negated; mul.lo.s16 negated, {1}, -1; max.s16 {0}, {1}, negated; }}\n"},
+    {"\tcvt", ".f32.f64", narrowing},
+    {"\tcvt", ".s32.f64", narrowing},
+    {"\tcvt", ".u32.f64", narrowing},
+    {"\tcvt", ".f32.s64", narrowing},
+    {"\tcvt", ".f32.u64", narrowing},
 }};
 
 std::string_view take(std::string_view& text, std::string_view ends) {
@@ -33,14 +47,17 @@ std::string avoid_assembler_faults(std::string_view ptx) {
   std::string result;
   while (!ptx.empty()) {
     std::string_view line = take(ptx, "\n");
-    const auto* found = std::ranges::find(replacements, line.substr(0, line.find(' ')), &Replacement::instruction);
+    const std::string_view instruction = line.substr(0, line.find(' '));
+    const auto* found = std::ranges::find_if(replacements, [&](const Replacement& each) {
+      return instruction.starts_with(each.start) && instruction.ends_with(each.types);
+    });
     if (found == replacements.end()) {
       result.append(line) += '\n';
       continue;
     }
-    line.remove_prefix(found->instruction.size());
+    line.remove_prefix(instruction.size());
     const std::array operands = {take(line, ",;"), take(line, ",;"), take(line, ",;")};
-    result += fmt::format(fmt::runtime(found->text), operands[0], operands[1], operands[2]);
+    result += fmt::format(fmt::runtime(found->text), operands[0], operands[1], operands[2], instruction);
   }
   return result;
 }

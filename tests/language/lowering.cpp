@@ -178,6 +178,27 @@ TEST(Assembler, TheLeastShortStaysNegativeWhenNegated) {
   EXPECT_EQ(occurrences(ptx_of<std::int16_t>([](auto v) { return -tl::abs(v) * v; }), "neg.s16"), 0);
 }
 
+TEST(Assembler, ANarrowingConversionSeesTheUpperHalf) {
+  constexpr int n = 1024;
+  std::vector<int> flags(n);
+  for (int i = 0; i < n; ++i) flags[i] = i % 7 % 2;
+  tl::Tensor<float, 1> out({n});
+  const auto narrowed = [](auto flag) {
+    const auto real = tl::where(flag != 0, 2.0, tl::zeros<double>({1}));
+    const auto whole = tl::cast<std::int64_t>(flag) << 32;
+    return tl::cast<float>(real) + tl::cast<int>(real) + tl::cast<float>(whole) / 0x1p30F;
+  };
+  tl::launch([=](auto from, auto to) { tl::store(to, {0}, narrowed(tl::load(from, {0}, {n}))); }, {1},
+             test::tensor(flags), out);
+  std::vector<float> expected(n);
+  for (int i = 0; i < n; ++i) expected[i] = flags[i] != 0 ? 8 : 0;
+  EXPECT_EQ(tl::to_host(out), expected);
+
+  const std::string ptx = ptx_of<double>([](auto v) { return tl::cast<double>(tl::cast<float>(v)); });
+  EXPECT_EQ(occurrences(ptx, "cvt.rn.f32.f64"), 8);
+  EXPECT_EQ(occurrences(ptx, ", whole;"), 8);
+}
+
 TEST(Assembler, AnOperandSurvivesALoopOfTwoProducts) {
   constexpr int n = 64;
   const auto ones = test::tensor(std::vector<tl::f16>(std::size_t{3} * n * n, 1), {3 * n, n});
