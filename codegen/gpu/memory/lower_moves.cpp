@@ -2,11 +2,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <map>
 #include <numeric>
 #include <unordered_set>
-
-#include <map>
 #include <utility>
+
 #include "codegen/gpu/analysis/route.hpp"
 #include "codegen/gpu/analysis/storage.hpp"
 #include "codegen/gpu/analysis/swizzle.hpp"
@@ -25,13 +26,37 @@ constexpr std::int64_t most_transit_bytes = 64 << 10;
 // Enough for 256 floats.
 constexpr std::int64_t most_table_bytes = 1024;
 
+struct Split {
+  int axis;
+  std::int64_t first_extent;
+};
+
+// Where to cut a tile that is too large to change layout at once, if both layouts repeat along some axis.
+std::optional<Split> transit_split(const Type& from, const Type& to) {
+  const auto period = [](const Type& type, int axis) { return type.layout.value_or(Layout{}).period(axis); };
+  for (int axis = 0; axis < to.rank() && to.bytes() > most_transit_bytes; ++axis) {
+    const std::int64_t unit = std::lcm(period(from, axis), period(to, axis));
+    if (const std::int64_t half = to.shape[axis] / unit / 2 * unit) return Split{axis, half};
+  }
+  return std::nullopt;
+}
+
+std::int64_t largest_transit_bytes(Type from, Type to) {
+  while (const std::optional<Split> split = transit_split(from, to))
+    from.shape[split->axis] = to.shape[split->axis] -= split->first_extent;
+  return from.bytes();
+}
+
 // Routing a long kernel's large tiles takes seconds, so one that is bound to fail is stopped first.
 void refuse_hopeless_moves(const Context& context) {
   ir::walk(context.function.body, [&](const Op& op) {
-    if (op.code != Opcode::slice && op.code != Opcode::exchange && op.code != Opcode::concat) return;
+    constexpr std::array moves = {Opcode::convert, Opcode::slice, Opcode::exchange, Opcode::concat};
+    if (std::ranges::count(moves, op.code) == 0) return;
     for (const Value* x : op.operands) {
-      if (x->type.bytes() > context.target.shared_bytes && !x->constant() && Router::surely_leaves_its_warp(op))
-        throw OutOfSharedMemory{x->type.bytes()};
+      const std::int64_t bytes =
+          op.code == Opcode::convert ? largest_transit_bytes(x->type, op.result()->type) : x->type.bytes();
+      if (bytes > context.target.shared_bytes && !x->constant() && Router::surely_leaves_its_warp(op))
+        throw OutOfSharedMemory{bytes};
     }
   });
 }
@@ -156,13 +181,10 @@ class MoveLowering {
     return b_.value(Opcode::pick, type, {is_table(x) ? table_of(x) : copy_of(x), positions}, {axis});
   }
 
-  static std::int64_t period(const Type& type, int axis) { return type.layout.value_or(Layout{}).period(axis); }
-
   Value* convert(Value* x, const Type& type) {
-    for (int axis = 0; axis < type.rank() && type.bytes() > most_transit_bytes; ++axis) {
-      const std::int64_t unit = std::lcm(period(x->type, axis), period(type, axis));
-      const std::int64_t half = type.shape[axis] / unit / 2 * unit;
-      if (half == 0) continue;
+    if (const std::optional<Split> split = transit_split(x->type, type)) {
+      const int axis = split->axis;
+      const std::int64_t half = split->first_extent;
       const auto part = [&](std::int64_t begin, std::int64_t extent) {
         Type from = x->type;
         Type to = type;
