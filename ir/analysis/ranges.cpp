@@ -49,8 +49,17 @@ Range bitwise(Opcode code, const Range& a, const Range& b, ElementType type) {
   return result;
 }
 
-Range division(Opcode code, const Range& a, const Range& b, ElementType type) {
-  if (b.least <= 0 && b.most >= 0) return Range::whole(type);
+// Where the divisor may be 0, which gives 0. No quotient is further from 0 than its dividend.
+Range division_by_any(Opcode code, const Range& a, const Range& b) {
+  const Range kept = either(a, Range::exactly(0));
+  if (code == Opcode::rem) return {kept.least, kept.most};
+  if (code == Opcode::floor_mod || code == Opcode::wrap) return {b.least, b.most};
+  return b.least == 0 ? Range{kept.least, kept.most}
+                      : Range{std::min(kept.least, -kept.most), std::max(kept.most, -kept.least)};
+}
+
+Range division(Opcode code, const Range& a, const Range& b) {
+  if (b.least <= 0 && b.most >= 0) return division_by_any(code, a, b);
   const bool exact = a.is_exact() && b.is_exact();
   const Wide largest = std::max(b.most, -b.least) - 1;
   const int zeros = std::min(a.zeros, b.zeros);
@@ -90,7 +99,7 @@ Range binary(Opcode code, const Range& a, const Range& b, ElementType type) {
     case Opcode::cdiv:
     case Opcode::floor_div:
     case Opcode::floor_mod:
-    case Opcode::wrap: return division(code, a, b, type);
+    case Opcode::wrap: return division(code, a, b);
     case Opcode::shl:
     case Opcode::shr: {
       if (b.least < 0 || b.most >= std::min(bits_of(type), 63)) break;
