@@ -108,9 +108,9 @@ class Puller {
     for (const Op* op : region.ops) {
       if (made.emplace_back(replay.copy(b, *op)) == nullptr) continue;
       shadows_.follow(b, *op, *made.back());
-      // The rule finds an extreme's place. If that is done here too, the tile need not be kept for it.
+      // Finding an extreme's place at once spares keeping its tile.
       if (op->code == Opcode::reduce && original_.is_active(op->result()) && simple_combiner(*op) != Opcode::add)
-        is_chosen(b, *made.back());
+        chosen_[op] = is_chosen(b, *made.back()).value;
       // An update's load then shares its wait with the values'.
       if (is_only_update(*op)) held_[op] = shadows_.read(b, *made.back());
     }
@@ -131,6 +131,9 @@ class Puller {
         gradients.add(b, op.value(), pull_write(b, op, *made[i]));
       } else if (op.is(ir::trait::reads)) {
         pull_read(b, op, *made[i], gradients);
+      } else if (const auto chosen = chosen_.find(&op); chosen != chosen_.end()) {
+        Value* spread = gradient_of(b, *made[i], 0, gradients.of(op.result()));
+        gradients.add(b, op.operands[0], zero_unless({&b, chosen->second}, {&b, spread}).value);
       } else {
         for (std::size_t k = 0; k < op.operands.size(); ++k) {
           if (original_.is_active(op.operands[k]))
@@ -289,6 +292,8 @@ class Puller {
   Halos halos_;
   /// For some reads of the original: what their shadows held there.
   std::unordered_map<const Op*, Value*> held_;
+  /// For each reduction to an extreme: the element that it took.
+  std::unordered_map<const Op*, Value*> chosen_;
   ir::Substitution copies_;
   std::vector<const Op*> stale_;
   std::vector<ReversedLoop> loops_;

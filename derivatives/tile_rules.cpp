@@ -143,9 +143,9 @@ Value* push_reduce(Builder& b, const Op& op, const Values& tangents) {
   return reduced(b, Opcode::add, terms, op.axis());
 }
 
+// For an extreme, the reverse pass keeps only the element that was chosen.
 Value* pull_reduce(Builder& b, const Op& op, std::size_t /*operand*/, Value* gradient) {
-  Value* spread = b.broadcast(gradient, op.operands[0]->type.shape);
-  return simple_combiner(op) == Opcode::add ? spread : zero_unless(is_chosen(b, op), {&b, spread}).value;
+  return b.broadcast(gradient, op.operands[0]->type.shape);
 }
 
 Value* push_running_sum(Builder& b, const Op& op, const Values& tangents) {

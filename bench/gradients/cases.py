@@ -83,7 +83,7 @@ def cases(small: bool) -> list[Case]:
         _case("swiglu", _swiglu, [flat] * 3, [BF16] * 2, [(1024,), (2048,)], _adding()),
         _case("stencil", _stencil, [(side,) * 3] * 2, [F32], [(1, 8), (4, 8), (4, 16)], dtype=F32),
         _case(
-            "matmul", torch.matmul, [(n, n)] * 3, [F32] * 2, [(128, 128), (128, 256)],
+            "matmul", torch.matmul, [(n, n)] * 3, [F32] * 2, [(128, 128), (128, 256), (256, 192)],
             [peer("cublas", lambda a, b, dy: (dy @ b.T, a.T @ dy))], work=flops(4 * n**3),
         ),
         _case(
