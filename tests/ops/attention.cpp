@@ -135,6 +135,7 @@ void expect_gradients(const Sequences<T>& s, bool is_packed) {
 TEST(Attention, GradientsFollowEachMask) {
   using Halves = Sequences<tl::f16>;
   expect_gradients(Halves({0, 70}, {0, 150}, 128, {}), false);
+  expect_gradients(Halves({0, 70}, {0, 128}, 32, {}), false);
   expect_gradients(Halves({0, 150}, {0, 140}, 40, {.causal = true}), false);
   expect_gradients(Halves({0, 140, 280}, {0, 160, 320}, 16, {.window = 30, .soft_cap = 2}, {150, 90}), false);
   expect_gradients(Sequences<float>({0, 40}, {0, 50}, 20, {.causal = true, .scale = 0.1, .window = 9, .soft_cap = 500}),

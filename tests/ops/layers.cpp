@@ -85,25 +85,34 @@ TEST(BlockScaledMatmul, ScalesEachBlock) {
   }
 }
 
-TEST(GroupedMatmul, GivesEachGroupItsMatrixAndLeavesOtherRows) {
-  constexpr int m = 600;
-  constexpr int n = 72;
-  constexpr int k = 80;
-  const std::vector<std::int64_t> starts{2, 2, 3, 400, 400, 590};
+void expect_grouped(const std::vector<std::int64_t>& starts, int m, std::int64_t n, std::int64_t k) {
+  const std::int64_t groups = std::ssize(starts) - 1;
   const auto a = random_values<tl::bf16>(m * k, 1);
-  const auto b = random_values<tl::bf16>(5 * n * k, 2);
-  Doubles exact(std::size_t{m} * n, 7);
-  for (int e = 0; e < 5; ++e) {
+  const auto b = random_values<tl::bf16>(groups * n * k, 2);
+  Doubles exact(m * n, 7);
+  for (int e = 0; e < groups; ++e) {
     const Doubles rows =
         product_of({a.begin() + starts[e] * k, a.begin() + starts[e + 1] * k},
                    {b.begin() + e * n * k, b.begin() + (e + 1) * n * k}, starts[e + 1] - starts[e], n, k);
     std::ranges::copy(rows, exact.begin() + starts[e] * n);
   }
-  const auto weights = tensor(b, {5, n, k});
+  const auto weights = tensor(b, {groups, n, k});
   tl::Tensor<float, 2> c({m, n});
   tl::fill(c, 7);
   tl::ops::grouped_matmul(tensor(a, {m, k}), weights.permute({0, 2, 1}), tensor(starts), c);
   EXPECT_TRUE(near(tl::to_host(c), exact, 1e-4));
+}
+
+TEST(GroupedMatmul, GivesEachGroupItsMatrixAndLeavesOtherRows) {
+  expect_grouped({2, 2, 3, 400, 400, 590}, 600, 72, 80);
+}
+
+TEST(GroupedMatmul, NumbersTheTilesOfManyGroupsAndOfLongOnes) {
+  for (const int groups : {127, 128, 300}) {
+    std::vector<std::int64_t> starts{20};
+    for (int e = 0; e < groups; ++e) starts.push_back(starts.back() + (e == 126 ? 1100 : e % 5 == 0 ? 17 : e % 2));
+    expect_grouped(starts, static_cast<int>(starts.back()) + groups % 2 * 40, 8, 16);
+  }
 }
 
 void expect_convolved(const std::array<int, 4>& input, const std::array<int, 3>& filter,

@@ -5,6 +5,9 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "codegen/gpu/analysis/dataflow.hpp"
+#include "codegen/gpu/target/roles.hpp"
+
 namespace tilery::codegen::gpu {
 
 bool is_made_where_used(const Value* x, int depth) {
@@ -54,6 +57,17 @@ std::int64_t peak_registers(const Region& region, const Weight& weight, std::opt
     if (!only || op->code == only) peak = std::max(peak, now);
   }
   return peak;
+}
+
+int least_producer_registers(const ir::Function& function) {
+  // Dividing 64 bits is a routine, with registers of its own.
+  const auto divides_long = [](const Op& op) {
+    return op.is(trait::divides) && bits_of(op.lhs()->type.element) == 64 && !op.rhs()->constant();
+  };
+  const Region* producers = producers_region(function);
+  const bool computes =
+      producers != nullptr && (needs_many_threads(*producers) || ir::any_op(*producers, divides_long));
+  return computes ? Roles::of_computing_producers : Roles(function.schedule.value()).least_producer_registers;
 }
 
 }  // namespace tilery::codegen::gpu

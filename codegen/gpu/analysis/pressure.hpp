@@ -37,4 +37,7 @@ using Weight = std::function<std::int64_t(const Value*)>;
 std::int64_t peak_registers(const Region& region, const Weight& weight = registers_held,
                             std::optional<Opcode> only = std::nullopt);
 
+/// What the producers of a specialised kernel cannot do without, and so what the others can never have.
+int least_producer_registers(const ir::Function& function);
+
 }  // namespace tilery::codegen::gpu

@@ -20,6 +20,14 @@ void unflatten(Emitter& e, std::span<Value* const> values, std::span<const Reg> 
   for (const Value* x : values) e.take_words(x, flat);
 }
 
+// The assembler keeps a product's descriptors in the warp's own registers only where it is sure that lanes stay
+// together. A routine or a reduction makes it lose track, and a value that is taken from one lane reassures it.
+Reg agreed(Emitter& e, const Op& op, Reg decider) {
+  const auto multiplies = [](const Region& region) { return ir::has_op(region, Opcode::wgmma); };
+  if (decider.known() || !std::ranges::any_of(op.regions, multiplies)) return decider;
+  return e.shuffle(decider, "idx", e.code.i32(0));
+}
+
 // The assembler does not unroll a loop that has two ways out, and counting costs a short trip a third of its time.
 int copies_of_breaking_loop(const Op& loop) {
   constexpr unsigned most_ops = 256;
@@ -35,6 +43,7 @@ void emit_loop(Emitter& e, const Op& op) {
   Reg count;
   if (counted) {
     count = e.scalar(op.count()).resized(e.ranges.of(op.count()).fits(ElementType::i32) ? 32 : 64);
+    count = agreed(e, op, count);
     state.push_back(count.like(0));
   }
   const auto test = [&](const Regs& now) { return counted ? less(now.back(), count) : now[0]; };
@@ -73,7 +82,8 @@ void emit_branch(Emitter& e, const Op& op) {
       return flatten(e, region.yields);
     };
   };
-  unflatten(e, op.results, e.code.branch(e.scalar(op.condition()), side(op.regions[0]), side(op.regions[1])));
+  unflatten(e, op.results,
+            e.code.branch(agreed(e, op, e.scalar(op.condition())), side(op.regions[0]), side(op.regions[1])));
 }
 
 // LLVM would share one reading between the early code and the rest, and hold a register for it throughout.

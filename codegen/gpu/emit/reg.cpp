@@ -1,6 +1,8 @@
 #include "codegen/gpu/emit/reg.hpp"
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/Support/KnownBits.h>
 
 #include "codegen/gpu/emit/thread_code.hpp"
 
@@ -48,6 +50,10 @@ std::optional<std::int64_t> Reg::known() const {
   const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(value);
   if (constant == nullptr) return std::nullopt;
   return bits() == 1 ? -constant->getSExtValue() : constant->getSExtValue();
+}
+
+std::uint64_t Reg::zero_bits() const {
+  return llvm::computeKnownBits(value, code->builder().GetInsertBlock()->getDataLayout()).Zero.getZExtValue();
 }
 
 Reg Reg::like(std::int64_t number) const { return code->integer(bits(), number); }

@@ -22,6 +22,8 @@ struct Reg {
   [[nodiscard]] bool is_float() const;
   /// An integer's value, if it is a constant. True is 1.
   [[nodiscard]] std::optional<std::int64_t> known() const;
+  /// The bits of an integer that are surely zero.
+  [[nodiscard]] std::uint64_t zero_bits() const;
   /// A constant of the same integer type.
   [[nodiscard]] Reg like(std::int64_t number) const;
 

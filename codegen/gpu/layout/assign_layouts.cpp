@@ -117,12 +117,11 @@ class Assigner {
     const AccessPattern access = analyse_access(function_, ranges_, op);
     if (access.axis < 0 || proposals_.is_for_edges(op) || tile->type.size() <= 2L * context_.schedule().threads())
       return given;
-    // A persistent block has no shared memory to spare, and `stage_stores` has a better way.
+    // Sums that TMA can send are left to `stage_stores`. In other rows, they would each write a part of a sector.
     const Schedule& schedule = context_.schedule();
-    if ((op.code == Opcode::store ? schedule.is_specialised()
-                                  : op.code == Opcode::store_add && schedule.staged_stores) &&
-        has_fragment_lanes(given))
-      return given;
+    if (op.code == Opcode::store && has_fragment_lanes(given) && schedule.is_specialised())
+      return access.width * size_of(tile->type.element) == 16 ? given : best;
+    if (op.code == Opcode::store_add && has_fragment_lanes(given) && schedule.staged_stores) return given;
     // The cache looks up one line in a cycle, so past 8 of them a trip through shared memory is cheaper.
     const bool is_scattered =
         lines_reached(tile->type.with(given), access) > 8 && lines_reached(tile->type.with(best), access) <= 8;

@@ -151,7 +151,9 @@ class WaitPlacer {
 
   void finish(std::size_t count, const Op* next = nullptr) {
     if (count == 0) return;
-    const bool follows_work = pin_work();
+    // The branch that keeps a wait after the work would cut a chain of products in two, which serialises them.
+    const bool is_in_chain = running_[count - 1].sums == nullptr;
+    const bool follows_work = pin_work() && !is_in_chain;
     Values tied;
     for (const Running& each : std::span(running_).first(count)) {
       if (each.sums != nullptr) tied.push_back(each.sums);

@@ -25,10 +25,10 @@ Value* disguised(Builder& b, Value* x) {
 }
 
 /// Copies the kernel's scalar work and control flow, as far as those need no value from memory.
-class Rehearsal {
+class EarlyCopy {
  public:
   /// An innermost loop makes at most `trips`, and any other one.
-  Rehearsal(Builder& b, Value* trips) : function_(b.function()), trips_(trips) {
+  EarlyCopy(Builder& b, Value* trips) : function_(b.function()), trips_(trips) {
     for (Value* parameter : function_.body.arguments) known_[parameter] = disguised(b, parameter);
     copy(b, function_.body);
   }
@@ -127,13 +127,13 @@ std::pair<Value*, Value*> place_in_launch(Builder& b, bool persists) {
 // The first blocks share what may be fetched evenly, one trip each at least.
 void warm_first_tiles(Builder& b, bool persists) {
   const std::pair<Value*, Value*> place = place_in_launch(b, persists);
-  // In trips of one block, whose size the rehearsal finds out.
+  // In trips of one block, whose size the copy finds out.
   Value* room = b.index(0);
   b.when(b.apply(Opcode::lt, {place.first, room}), [&](Builder& in) {
     const auto narrow = [&](Value* x) { return in.cast(x, ElementType::u32); };
     Value* each = in.apply(Opcode::div, {narrow(room), narrow(in.apply(Opcode::minimum, {place.second, room}))});
-    const Rehearsal rehearsal(in, in.cast(in.apply(Opcode::minimum, each, most_trips), ElementType::i64));
-    room->producer()->set_bits(most_bytes / std::max(rehearsal.bytes(), least_bytes));
+    const EarlyCopy early(in, in.cast(in.apply(Opcode::minimum, each, most_trips), ElementType::i64));
+    room->producer()->set_bits(most_bytes / std::max(early.bytes(), least_bytes));
   });
 }
 

@@ -57,8 +57,8 @@ int limit_for(const Context& context) {
 }
 
 // Producers get what the others can spare. One thread that only starts TMA has use for few, and can do with the least.
-int limit_for_producers(const Op& op, const Schedule& schedule) {
-  const Roles roles(schedule);
+int limit_for_producers(const ir::Function& function, const Op& op) {
+  const Roles roles(function.schedule.value());
   if (!roles.moves_registers) return 0;
   // For addresses and the steps of one element's arithmetic.
   constexpr int temporaries = 40;
@@ -70,11 +70,7 @@ int limit_for_producers(const Op& op, const Schedule& schedule) {
   });
   const std::int64_t needed = peak_registers(op.regions[1]) + held + temporaries;
   int limit = is_alone ? temporaries : roles.registers_at_launch - register_granule;
-  // Dividing 64 bits is a routine, with registers of its own.
-  const auto divides_long = [](const Op& each) {
-    return each.is(trait::divides) && bits_of(each.lhs()->type.element) == 64 && !each.rhs()->constant();
-  };
-  const int least = is_alone && !ir::any_op(op.regions[0], divides_long) ? roles.least_producer_registers : temporaries;
+  const int least = least_producer_registers(function);
   while (limit > least && roles.consumer_registers(limit) <= needed) limit -= register_granule;
   return limit;
 }
@@ -85,7 +81,7 @@ void limit_registers(Context& context) {
   Schedule& schedule = context.function.schedule.value();
   schedule.registers = limit_for(context);
   for (const Op* op : context.function.body.ops) {
-    if (op->code == Opcode::roles) schedule.producer_registers = limit_for_producers(*op, schedule);
+    if (op->code == Opcode::roles) schedule.producer_registers = limit_for_producers(context.function, *op);
   }
 }
 

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
 #include <ranges>
+
 #include "codegen/gpu/analysis/pressure.hpp"
 #include "codegen/gpu/analysis/running.hpp"
 #include "codegen/gpu/analysis/views.hpp"
@@ -37,7 +37,14 @@ bool can_be_ordered(const Op& loop) {
 class LoopPlanner {
  public:
   LoopPlanner(Context& context, const ir::Uses& uses, Op& loop)
-      : context_(context), schedule_(context.schedule()), uses_(uses), loop_(loop), graph_(loop, uses) {}
+      : context_(context),
+        schedule_(context.schedule()),
+        uses_(uses),
+        loop_(loop),
+        graph_(loop, uses),
+        available_(schedule_.is_specialised()
+                       ? Roles(schedule_).consumer_registers(least_producer_registers(context.function))
+                       : registers_for_each_of(schedule_.threads())) {}
 
   void run() {
     consider(graph_, graph_.arrange(graph_.products, true));
@@ -58,9 +65,7 @@ class LoopPlanner {
 
   void consider(const TripGraph& graph, std::vector<int> order) {
     if (order.empty()) return;
-    const int available = schedule_.is_specialised() ? Roles(schedule_).most_consumer_registers()
-                                                     : registers_for_each_of(schedule_.threads());
-    const std::int64_t spare = available - scalar_registers - graph.registers(order);
+    const std::int64_t spare = available_ - scalar_registers - graph.registers(order);
     const double cycles = graph.cycles(order, schedule_);
     const auto is_better = [&] {
       if (spare < 0 || best_.spare_registers < 0) return spare > best_.spare_registers;
@@ -146,6 +151,7 @@ class LoopPlanner {
   const ir::Uses& uses_;
   Op& loop_;
   TripGraph graph_;
+  int available_;
   Choice best_;
 };
 

@@ -29,6 +29,10 @@ bool may_write_shared(const Op& op) {
 // Each of a multiprocessor's four schedulers starts one warp's instruction in a cycle, or a function's in eight.
 double cycles_of_work(const Op& op, const Schedule& schedule) {
   constexpr double barrier = 60;
+  // For each register that goes to TMA: a part of 16 waits for its slot, and then for a fence.
+  constexpr double staging = 12;
+  if (op.code == Opcode::tma_add || op.code == Opcode::tma_store)
+    return staging * static_cast<double>(registers_of(op.value()->type));
   const Value* tile = op.has(OperandName::value) ? op.value()
                       : op.is(trait::combines)   ? op.operands.front()
                       : op.results.empty()       ? nullptr

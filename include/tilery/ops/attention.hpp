@@ -108,7 +108,7 @@ inline constexpr auto packed_attention_kernel =
     named<"packed_attention">([](auto q, auto k, auto v, auto out, auto scales, AttentionTile t, Scoring scoring,
                                  auto table, auto query_starts, auto key_starts, auto... log_sums) {
       // Late queries see more keys, so they start first.
-      const RaggedTile own(table, blocks(0) - 1 - block(0), query_starts, t.queries);
+      const RaggedTile own(table, blocks(0) - 1 - block(0), query_starts);
       const Span keys = Span::of_part(key_starts, own.part);
       const auto head = block(1);
       const auto group = head / cdiv(q.extent(0), k.extent(0));

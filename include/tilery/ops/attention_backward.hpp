@@ -40,13 +40,13 @@ struct KeyTile {
 };
 
 template <class... Lengths>
-KeyTile key_tile(int /*height*/, const std::tuple<Lengths...>& lengths) {
+KeyTile key_tile(const std::tuple<Lengths...>& lengths) {
   return {block(2), block(0), std::nullopt, std::nullopt, length_of(lengths, block(2))};
 }
 
 template <class Table, class QueryStarts, class KeyStarts>
-KeyTile key_tile(int height, const Table& table, const QueryStarts& query_starts, const KeyStarts& key_starts) {
-  const RaggedTile own(table, block(0), key_starts, height);
+KeyTile key_tile(const Table& table, const QueryStarts& query_starts, const KeyStarts& key_starts) {
+  const RaggedTile own(table, block(0), key_starts);
   return {0, own.tile, Span::of_part(query_starts, own.part), own.rows, std::nullopt};
 }
 
@@ -54,11 +54,11 @@ KeyTile key_tile(int height, const Table& table, const QueryStarts& query_starts
 // `heads` of the queries share each of the keys'.
 inline constexpr auto attention_backward_kernel = named<"attention_backward">(
     [](auto d_out, auto q, auto k, auto v, auto logs, auto dots, auto sums, auto dk, auto dv, auto to_binary,
-       auto scale, AttentionTile t, Scoring scoring, std::int64_t heads, int warps, auto... lookup) {
+       auto scale, AttentionTile t, Scoring scoring, bool is_masked, std::int64_t heads, int warps, auto... lookup) {
       using T = element_t<decltype(sums)>;
       using Operand = element_t<decltype(q)>;
       hints({.warps = warps, .fast_math = scoring.allows_fast_math<decltype(q)>()});
-      const KeyTile own = key_tile(t.keys, lookup...);
+      const KeyTile own = key_tile(lookup...);
       const auto group = block(1);
       const auto of_queries = [&](const auto& x, const Index& head) {
         return own.queries ? own.queries->of(x[own.batch][head]) : x[own.batch][head];
@@ -91,8 +91,8 @@ inline constexpr auto attention_backward_kernel = named<"attention_backward">(
           const auto scores = scoring.capped(product(keys, tilery::transpose(queries)));
           const auto is_seen = scoring.sees(i * t.queries + shift + iota(t.queries),
                                             expand_dims(first_key + iota(t.keys), 1), length, t.causal);
-          const auto p =
-              where(is_seen, exp2(fma(scores, to_binary, -load(of_queries(logs, head), {i}, {t.queries}))), 0);
+          auto p = exp2(fma(scores, to_binary, -load(of_queries(logs, head), {i}, {t.queries})));
+          if (is_masked) p = where(is_seen, p, 0);
           value_sums = mma(cast<Operand>(p), slopes, value_sums);
 
           auto changes =
@@ -128,7 +128,8 @@ bool suit_gradients(const Slopes& d_out, const Q& q, const K& k, const V& v, con
          share_axes(q, dq, 4) && share_axes(k, dk, 4) && share_axes(v, dv, 4);
 }
 
-/// `over_keys(tile, launcher)` calls the second with a grid, and with what `key_tile` takes.
+/// `over_keys(tile, launcher)` calls the second with a grid, with whether a tile may reach past the last key, and with
+/// what `key_tile` takes.
 template <class OverKeys>
 void differentiate(const auto& d_out, const auto& q, const auto& k, const auto& v, const auto& out,
                    const auto& log_sums, const auto& dq, const auto& dk, const auto& dv,
@@ -146,10 +147,12 @@ void differentiate(const auto& d_out, const auto& q, const auto& k, const auto& 
   // Without wgmma the keys and values stay in registers too, which four warps lack the room for.
   const int warps = hardware.capability == 90 ? 0 : 8;
   const auto run = [&](const AttentionTile& t) {
-    over_keys(t, [&](const Grid& grid, const auto&... lookup) {
+    over_keys(t, [&](const Grid& grid, bool may_overhang, const auto&... lookup) {
+      const bool is_masked = may_overhang || options.causal || options.window > 0;
       launch(attention_backward_kernel, grid, d_out, q, k, v, input(summaries[0]), input(summaries[1]), sums, dk, dv,
              binary_scale<T>(options, size), scale, constant(t), constant(Scoring::of(options, size)),
-             constant(q.extent(1) / std::max<std::int64_t>(k.extent(1), 1)), constant(warps), lookup...);
+             constant(is_masked), constant(q.extent(1) / std::max<std::int64_t>(k.extent(1), 1)), constant(warps),
+             lookup...);
     });
   };
   run_default_or_tuned("attention_backward", backward_tiles(q, v, options.causal, hardware), run, q, k, v);
@@ -177,7 +180,8 @@ void attention_backward(const Slopes& d_output, const Q& queries, const K& keys,
       detail::require_valid(options, "attention_backward", view(queries), view(values));
       detail::with_key_lengths(options, inputs, [&](const auto& lengths) {
         detail::differentiate(arrays..., options, [&](detail::AttentionTile t, const auto& launcher) {
-          launcher({cdiv(k.extent(2), t.keys), k.extent(1), k.extent(0)}, lengths);
+          launcher({cdiv(k.extent(2), t.keys), k.extent(1), k.extent(0)},
+                   options.key_lengths || k.extent(2) % t.keys != 0, lengths);
         });
       });
     };
@@ -215,7 +219,7 @@ void packed_attention_backward(const Slopes& d_output, const Q& queries, const K
           detail::as_one_batch(arrays)..., options, [&](detail::AttentionTile t, const auto& launcher) {
             const auto table =
                 detail::number_tiles(of_keys, k.extent(0), t.keys, std::pair(of_queries, view(queries).extent(0)));
-            launcher({table.extent(1), k.extent(1)}, dynamic(table), dynamic(of_queries), dynamic(of_keys));
+            launcher({table.extent(1), k.extent(1)}, true, dynamic(table), dynamic(of_queries), dynamic(of_keys));
           });
     };
     run(inputs.apart(d_output), inputs.apart(queries), k, inputs.apart(values), detail::input(output),

@@ -15,7 +15,7 @@ namespace detail {
 
 inline constexpr auto grouped_matmul_kernel =
     named<"grouped_matmul">([](auto a, auto b, auto c, auto table, auto starts, MatmulTile t) {
-      const RaggedTile own(table, block(0), starts, t.m);
+      const RaggedTile own(table, block(0), starts);
       auto sum = zeros<WideFor<decltype(a)>>({t.m, t.n});
       for (const auto p : range(cdiv(a.extent(1), t.k)))
         sum = mma(load(own.rows.of(a), {own.tile, p}, {t.m, t.k}), load(b[own.part], {p, block(1)}, {t.k, t.n}), sum);

@@ -64,7 +64,7 @@ inline std::vector<MatmulPlan> plan_quantised(std::int64_t m, std::int64_t n, st
         blocks_each * std::int64_t{hardware.multiprocessors} / (cdiv(m, height) * cdiv(n, width));
     return MatmulPlan{{height, width, depth}, std::clamp<std::int64_t>(std::min(splits, k / (4L * depth)), 1, 32)};
   };
-  const int thin = std::clamp(rows, 16, 64);
+  const int thin = std::clamp(rows, 8, 64);
   if (m <= 64 || !is_narrow || hardware.capability != 90)
     return {plan(thin, 64, 4), plan(thin, 128, 4), plan(thin, 128, 2)};
   std::vector plans{plan(256, 128, 1), plan(128, 128, 1), plan(128, 64, 1)};

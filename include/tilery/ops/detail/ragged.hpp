@@ -35,42 +35,54 @@ void check_starts(const Starts& starts, const Index& parts, const Index& rows) {
         "tl::ops: the starts of the parts must not fall, or lie outside the rows; give running sums of the lengths");
 }
 
-// Part p's tiles are numbered from starts[p] / height + p, which leaves room for all of them, and needs no scan.
-// `others` are pairs of starts and rows that are only checked.
+inline constexpr int parts_in_block = 128;
+
+// A block numbers its parts' tiles with no gaps, since a gap puts persistent blocks out of step. It starts from a place
+// that leaves room for all earlier parts, which needs no scan across blocks. `others` are pairs of starts and rows that
+// are only checked.
 inline constexpr auto number_tiles_kernel =
     named<"number_tiles">([](auto table, auto starts, auto rows, int height, auto... others) {
-      constexpr int width = 128;
-      const auto n = block(0) * width + iota(width);
-      check_starts(starts, n, rows);
-      (check_starts(others.first, n, others.second), ...);
+      const auto first_part = block(0) * parts_in_block;
+      const auto parts = first_part + iota(parts_in_block);
+      check_starts(starts, parts, rows);
+      (check_starts(others.first, parts, others.second), ...);
 
-      const auto first_tile = [&](const Index& p) { return cast<std::int64_t>(gather(starts, {p})) / height + p; };
-      const auto parts = starts.extent(0) - 1;
-      auto part = zeros<std::int64_t>({width});
-      for (const auto bit : range(63 - countl_zero(parts), -1, -1)) {
-        const auto further = part + (1LL << bit);
-        part = where(further < parts && first_tile(further) <= n, further, part);
+      const auto start = [&](const Index& part) {
+        return clamp(cast<std::int64_t>(gather(starts, {minimum(part, starts.extent(0) - 1)})), 0, rows);
+      };
+      const auto room_before = [&](const Index& part) { return start(part) / height + part; };
+      const auto begin = where(block(0) == 0, 0, room_before(first_part));
+      const auto end = where(block(0) + 1 == blocks(0), table.extent(1), room_before(first_part + parts_in_block));
+      const auto counts = cast<int>(cdiv(start(parts + 1) - start(parts), height));
+      const auto totals = cumsum(counts, 0);
+      constexpr int width = 64;
+      for (const auto i : range(cdiv(end - begin, width))) {
+        const auto n = cast<int>(i * width + iota(width));
+        const auto is_passed = totals <= expand_dims(n, 1);
+        const auto passed = cast<int>(sum(is_passed, 1));
+        store(table[0].slice(0, begin, end), {i}, cast<int>(first_part) + passed);
+        store(table[1].slice(0, begin, end), {i},
+              where(passed < parts_in_block, n - sum(where(is_passed, counts, 0), 1), -1));
       }
-      store(table[0], {block(0)}, cast<int>(part));
-      store(table[1], {block(0)}, cast<int>(n - first_tile(part)));
     });
 
 /// A table with a column for each block, which `RaggedTile` reads.
 template <class Starts, class... Others>
 Tensor<int, 2> number_tiles(const Starts& starts, std::int64_t rows, int height, const Others&... others) {
   auto table = scratch_beside<int, 2>(starts, {2, rows / height + starts.size() - 1});
-  launch(number_tiles_kernel, {cdiv(table.extent(1), 128)}, dynamic(table), starts, rows, constant(height), others...);
+  launch(number_tiles_kernel, {cdiv(starts.size(), parts_in_block)}, dynamic(table), starts, rows, constant(height),
+         others...);
   return table;
 }
 
 struct RaggedTile {
   /// Ends the block if its column is a spare one.
   template <class Table, class Starts>
-  RaggedTile(const Table& table, const Index& column, const Starts& starts, int height)
+  RaggedTile(const Table& table, const Index& column, const Starts& starts)
       : part(cast<std::int64_t>(load(table, {0, column}, {}))),
         tile(cast<std::int64_t>(load(table, {1, column}, {}))),
         rows(Span::of_part(starts, part)) {
-    exit_if(tile < 0 || tile * height >= rows.end - rows.begin);
+    exit_if(tile < 0);
   }
 
   Index part;
