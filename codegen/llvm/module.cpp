@@ -44,10 +44,16 @@ void collect_error(const llvm::DiagnosticInfo* diagnostic, void* errors) {
 
 // The assembler repeats what these passes do, so they would only cost time.
 struct LeftToTheAssembler final : llvm::OptPassGate {
+  explicit LeftToTheAssembler(bool is_long) : is_long(is_long) {}
+
   [[nodiscard]] bool isEnabled() const override { return true; }
   [[nodiscard]] bool shouldRunPass(llvm::StringRef name, llvm::StringRef /*unit*/) const override {
+    // This one does some good, but goes over the whole function again for each use of a widened integer.
+    if (name == "codegenprepare") return !is_long;
     return name != "slsr" && name != "nary-reassociate" && name != "early-cse";
   }
+
+  bool is_long;
 };
 
 }  // namespace
@@ -115,7 +121,8 @@ std::string Module::emit() {
   llvm::raw_svector_ostream stream(code);
   llvm::legacy::PassManager passes;
   const bool is_ptx = module_->getTargetTriple().isNVPTX();
-  static LeftToTheAssembler gate;
+  constexpr unsigned many_instructions = 10'000;
+  LeftToTheAssembler gate(module_->getInstructionCount() > many_instructions);
   if (is_ptx) context_->setOptPassGate(gate);
   const auto kind = is_ptx ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
   if (machine_->addPassesToEmitFile(passes, stream, nullptr, kind)) ir::internal_error("LLVM cannot emit this target");
