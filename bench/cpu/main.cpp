@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cmath>
 #include <functional>
+#include <limits>
 #include <numeric>
 #include <random>
 #include <thread>
@@ -13,7 +14,6 @@
 #include <tilery/ops/matmul.hpp>
 #include <tilery/tilery.hpp>
 
-#include <limits>
 #include "loops.hpp"
 
 namespace tl = tilery;

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <deque>
 #include <map>
-
 #include <unordered_set>
+
 #include "ir/analysis/effects.hpp"
 #include "ir/analysis/shifts.hpp"
 #include "ir/transforms/parts.hpp"

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <utility>
 
 #include <tilery/detail/call.hpp>
 
-#include <utility>
 #include "runtime/cuda/driver.hpp"
 #include "runtime/memory/views.hpp"
 

@@ -1,6 +1,7 @@
 #include <tilery/inspect.hpp>
 
 #include <algorithm>
+
 #include "runtime/launch/variant.hpp"
 #include "runtime/thread_state.hpp"
 #include "support/support.hpp"

@@ -5,9 +5,9 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
-#include <set>
 #include "codegen/gpu/target/context.hpp"
 
 namespace tilery::codegen::gpu {

@@ -4,8 +4,8 @@
 #include <llvm/IR/PatternMatch.h>
 
 #include <algorithm>
-
 #include <utility>
+
 #include "codegen/gpu/emit/thread_code.hpp"
 
 namespace tilery::codegen::gpu {

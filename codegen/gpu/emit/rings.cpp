@@ -1,5 +1,6 @@
 // The producer and the consumers, and the mbarriers through which they hand slots back and forth.
 #include <utility>
+
 #include "codegen/gpu/analysis/dataflow.hpp"
 #include "codegen/gpu/analysis/storage.hpp"
 #include "codegen/gpu/emit/addresses.hpp"

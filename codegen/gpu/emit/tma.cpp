@@ -2,8 +2,8 @@
 #include "codegen/gpu/analysis/tma.hpp"
 
 #include <algorithm>
-
 #include <ranges>
+
 #include "codegen/gpu/analysis/storage.hpp"
 #include "codegen/gpu/emit/addresses.hpp"
 

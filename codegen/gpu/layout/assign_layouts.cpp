@@ -2,8 +2,8 @@
 // conversion, or for a cheap tile a fresh copy, where the operand is in another.
 #include <algorithm>
 #include <map>
-
 #include <utility>
+
 #include "codegen/gpu/analysis/layouts.hpp"
 #include "codegen/gpu/analysis/swizzle.hpp"
 #include "codegen/gpu/layout/propagate.hpp"

@@ -5,9 +5,9 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <unordered_set>
 #include <vector>
 
-#include <unordered_set>
 #include "codegen/gpu/analysis/access.hpp"
 #include "ir/analysis/uses.hpp"
 

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <array>
-
 #include <map>
+
 #include "codegen/gpu/analysis/cuts.hpp"
 #include "codegen/gpu/analysis/dataflow.hpp"
 #include "codegen/gpu/analysis/layouts.hpp"

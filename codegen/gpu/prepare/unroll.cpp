@@ -2,8 +2,8 @@
 // would go through shared memory at every trip, and one that slides a window over an array, whose loads can then share
 // their data.
 #include <algorithm>
-
 #include <array>
+
 #include "codegen/gpu/analysis/access.hpp"
 #include "codegen/gpu/analysis/dataflow.hpp"
 #include "codegen/gpu/analysis/storage.hpp"

@@ -97,11 +97,10 @@ inline std::int64_t splits_for(std::int64_t sequences, std::int64_t tiles, Hardw
   return std::clamp<std::int64_t>(std::min(wanted, tiles), 1, 128);
 }
 
-/// The kernel that joins the parts reads no input, so with it the output may overlap them. `meets_lookups` says that it
-/// overlaps the lengths or the table.
-template <class Q, class K, class V, class Out, class Lengths, class... Table>
+/// The kernel that joins the parts reads no input, so with it the output may overlap them.
+template <class Q, class K, class V, class Out, class... Lengths, class... Table>
 void decode_in_parts(const Q& q, const K& k, const V& v, const Out& out, const AttentionOptions& options,
-                     bool meets_lookups, const Lengths& lengths, const Table&... table) {
+                     const std::tuple<Lengths...>& lengths, const Table&... table) {
   tilery::detail::require_distinct_elements("tl::ops::decode", out.erased());
   if (out.empty()) return;
   const std::int64_t batch = q.extent(0);
@@ -128,12 +127,12 @@ void decode_in_parts(const Q& q, const K& k, const V& v, const Out& out, const A
     for (std::int64_t first = 0; first < heads; first += t.queries) {
       const std::int64_t last = std::min(first + t.queries, heads);
       launch(decode_part_kernel, {splits, groups, batch}, grouped.slice(2, first, last), k, v, outputs_of(first, last),
-             binary_scale<T>(options, size), constant(t), constant(Scoring::of(options, size)), constant(page), lengths,
-             table...);
+             binary_scale<T>(options, size), constant(t), constant(Scoring::of(options, size)), constant(page),
+             std::tuple{dynamic(std::get<Lengths>(lengths))...}, dynamic(table)...);
     }
   };
   const auto meets_output = [&](const auto&... each) { return (share_memory(each, out) || ...); };
-  if (splits == 1 && !meets_output(q, k, v) && !meets_lookups)
+  if (splits == 1 && !meets_output(q, k, v, std::get<Lengths>(lengths)..., table...))
     return attend_parts([&](auto first, auto last) { return std::tuple(grouped_out.slice(2, first, last)); });
 
   auto results = scratch_beside<T, 5>(out, {batch, groups, splits, heads, value_size});
@@ -164,9 +163,8 @@ void decode(const Q& queries, const K& keys, const V& values, Out&& output, cons
                            "they must be [B, H, D], [B, G, S, D], [B, G, S, E] and [B, H, E], where G divides H", q, k,
                            v, out);
     detail::require_valid(options, "decode", q, v);
-    if (!options.key_lengths) return detail::decode_in_parts(q, k, v, out, options, false, std::tuple());
-    detail::decode_in_parts(q, k, v, out, options, detail::share_memory(*options.key_lengths, out),
-                            std::tuple(*options.key_lengths));
+    if (!options.key_lengths) return detail::decode_in_parts(q, k, v, out, options, std::tuple());
+    detail::decode_in_parts(q, k, v, out, options, std::tuple(*options.key_lengths));
   }
 }
 
@@ -195,9 +193,7 @@ void paged_decode(const Q& queries, const K& keys, const V& values, const Table&
                            q, k, v, table, lengths, out);
     detail::require_no_key_lengths(options, "paged_decode");
     detail::require_valid(options, "paged_decode", q, v);
-    detail::decode_in_parts(q, k, v, out, options,
-                            detail::share_memory(lengths, out) || detail::share_memory(table, out),
-                            std::tuple(dynamic(lengths)), dynamic(table));
+    detail::decode_in_parts(q, k, v, out, options, std::tuple(lengths), table);
   }
 }
 

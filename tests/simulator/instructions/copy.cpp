@@ -1,8 +1,8 @@
 // `cp.async`: each thread's own small copies from global to shared memory.
 #include <algorithm>
 #include <cstring>
-
 #include <utility>
+
 #include "tests/simulator/fault.hpp"
 #include "tests/simulator/instructions/lanewise.hpp"
 #include "tests/simulator/instructions/mbarrier.hpp"

@@ -199,7 +199,8 @@ inline std::vector<RatedTile> tiles_for_any_gpu(const MatmulProblem& p, Hardware
   const bool is_turned = which == Plans::all && takes_one_across_k(p, hardware) && !p.b_along_k;
   for (const auto& [m, n, k_bytes, rate] : usual) {
     if (std::int64_t{m} * n > largest) continue;
-    is_turned&& m >= 64 && n >= 64 ? add(n, m, k_bytes, rate) : add(m, n, k_bytes, rate);
+    const bool swaps = is_turned && std::min(m, n) >= 64;
+    add(swaps ? n : m, swaps ? m : n, k_bytes, rate);
   }
   return tiles;
 }
