@@ -129,17 +129,23 @@ ArrayPlaces ArrayPlaces::without_bounds() const {
 }
 
 SlotPlaces::SlotPlaces(const Type& slot, Reg base, const Regs& origin)
-    : panels(slot), base_(base), row_(base.like(0)), column_(origin.empty() ? row_ : origin[panels.axis]) {
+    : panels(slot),
+      base_(base),
+      row_(base.like(0)),
+      column_(origin.empty() ? row_ : origin[panels.axis]),
+      clear_bits_(column_.zero_bits()) {
   for (std::size_t axis = 0; axis < origin.size(); ++axis) row_ = row_ + origin[axis] * panels.pitches[axis];
-  if (panels.swizzled) free_columns_ = static_cast<std::int64_t>(column_.zero_bits() % (16 / panels.element_bytes));
 }
 
-// Whole periods of the pattern only add a constant, as do steps within 16 bytes, so few addresses need a register.
+// Whole periods of the pattern only add a constant, so few addresses need a register. So does a step within 16 bytes,
+// if adding it to the origin carries nothing.
 Reg SlotPlaces::address(const ir::Coordinates& offset) {
   const std::int64_t row = panels.row_of(offset);
   const std::int64_t column = panels.column_of(offset);
   const std::int64_t low_row = row % panels.row_period();
-  const std::int64_t low_column = column % panels.column_period() & ~free_columns_;
+  std::int64_t low_column = column % panels.column_period();
+  if (const std::int64_t step = low_column % (16 / panels.element_bytes); (step & ~clear_bits_) == 0)
+    low_column -= step;
   Reg& low = known_[{low_row, low_column}];
   if (low.value == nullptr) low = base_ + panels.address(row_ + low_row, column_ + low_column);
   return low + panels.address(row - low_row, column - low_column);

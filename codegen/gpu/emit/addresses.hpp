@@ -68,8 +68,8 @@ class SlotPlaces {
   Reg base_;
   Reg row_;
   Reg column_;
-  /// The bits of a column that lie within 16 bytes, and that the origin leaves clear.
-  std::int64_t free_columns_ = 0;
+  /// Those that are surely zero in the origin's column.
+  std::uint64_t clear_bits_;
   std::map<std::pair<std::int64_t, std::int64_t>, Reg> known_;
 };
 
