@@ -166,6 +166,8 @@ Range Ranges::of_extent(const Value* array, int axis) {
 Range Ranges::of_carried(const Op& loop, std::size_t index) {
   const Value* carried = loop.carried()[index];
   Range range = Range::whole(carried->type.element);
+  // A pass may still be building the loop.
+  if (loop.body().yields.empty()) return range;
   const Op* step = loop.body().yields[index]->producer(Opcode::add);
   if (step != nullptr && step->lhs() == carried) {
     range.zeros = std::min(of(loop.initial()[index]).zeros, of(step->rhs()).zeros);

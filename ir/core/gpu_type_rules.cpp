@@ -78,6 +78,7 @@ void TypeRules::check_gpu_op() const {
       return require(
           op_.span() > 0 && ceil_div(result().shape[op_.axis()], op_.span()) == op_.input()->type.shape[op_.axis()],
           "needs one element of its input for each span");
+    case Opcode::renew:
     case Opcode::pin: return expect(result(), op_.input()->type);
     case Opcode::await: return expect(op_.results, types_of(op_.inputs()));
     case Opcode::vote:

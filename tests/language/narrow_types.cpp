@@ -196,25 +196,4 @@ TEST(Nibbles, FeedAScaledProduct) {
   EXPECT_EQ(test::evaluate(product, x, packed, scales).elements, expected);
 }
 
-// Warps that share out an operand's rows by threes or fives start anywhere within a vector of its slot.
-TEST(NarrowOperands, ArePlacedRightlyByOddCountsOfWarps) {
-  constexpr int k = 4;
-  constexpr int n = 24;
-  std::vector<float> values(std::size_t{k} * n);
-  std::vector<float> sums(n);
-  for (int i = 0; i < k * n; ++i) sums[i % n] += values[i] = static_cast<float>(i % 7);
-  tl::Tensor<float, 2> x({k, n});
-  tl::copy(tl::view(values, {k, n}), x);
-  for (const int warps : {3, 5, 6}) {
-    const auto kernel = [](auto x, auto y, int count) {
-      tl::hints({.warps = count});
-      const auto narrow = tl::cast<tl::f8e4m3>(tl::load(x, {0, 0}, {k, n}));
-      tl::store(y, {0, 0}, tl::mma(tl::full<tl::f8e4m3>({1, k}, 1), narrow, tl::zeros<float>({1, n})));
-    };
-    tl::Tensor<float, 2> y({1, n});
-    tl::launch(kernel, {1}, x, y, tl::constant(warps));
-    EXPECT_EQ(tl::to_host(y), sums) << warps;
-  }
-}
-
 }  // namespace

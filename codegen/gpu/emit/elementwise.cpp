@@ -2,8 +2,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <map>
 
+#include "abi/launch_header.hpp"
 #include "codegen/gpu/emit/emitter.hpp"
 #include "codegen/gpu/ptx/routines.hpp"
 
@@ -137,6 +139,15 @@ Regs scaled(Emitter& e, const Op& op) {
   return e.code.branch(any, [&] { return Lowering(e, op).run(); }, [&] { return e[op.lhs()]; });
 }
 
+void renew(Emitter& e, const Op& op) {
+  // No grid has 2^31 blocks, but only the host knows that.
+  const Reg zero = e.code.argument(offsetof(LaunchHeader, grid), 32) >> e.code.i32(31);
+  Regs words = e.words_of(op.input());
+  for (Reg& word : words) word = e.code.ptx({.results = {word}}, "xor.b32 #, ?, ?;", {word, zero})[0];
+  std::span<const Reg> rest = words;
+  e.take_words(op.result(), rest);
+}
+
 Regs called(Emitter& e, const Op& op) {
   const auto word_bits = [](const Value* x) { return std::max(32, ir::bits_of(x->type.element)); };
   std::string text = fmt::format("{{\n\t.reg .b{} tilery_out;\n", word_bits(op.result()));
@@ -179,6 +190,9 @@ Regs results_of(Emitter& e, const Op& op) {
 
 }  // namespace
 
-void emit_elementwise(Emitter& e, const Op& op) { e[op.result()] = results_of(e, op); }
+void emit_elementwise(Emitter& e, const Op& op) {
+  if (op.code == Opcode::renew) return renew(e, op);
+  e[op.result()] = results_of(e, op);
+}
 
 }  // namespace tilery::codegen::gpu

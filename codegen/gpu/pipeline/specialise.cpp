@@ -93,7 +93,7 @@ class Specialiser {
     Value* ring = rings_.at(op.plan.ring);
     if (&op == filling.loads.front()) slots_[ring] = b.value(Opcode::acquire, ring->type, {ring}, {filling.tma_bytes});
     Value* part = contents_.places.at(&op).of(b, slots_[ring]);
-    op.plan.engine == Engine::tma ? load_by_tma(b, load, part, op.plan.paired)
+    op.plan.engine == Engine::tma ? load_by_tma(b, load, box_of(ranges_, op).value(), part, op.plan.paired)
                                   : start_copy(b, load, part, b.constant(is_even_->type, 1));
     if (&op == filling.loads.back() && filling.is_copied) b.op(Opcode::publish, {}, {slots_[ring]});
     context_.remark(op, fmt::format("by {} into ring {}, of {} slots{}",
@@ -102,8 +102,7 @@ class Specialiser {
                                     op.plan.paired ? ", shared by two blocks where the grid's axis 0 is even" : ""));
   }
 
-  void load_by_tma(Builder& b, const Op& load, Value* slot, bool may_be_paired) {
-    const Box box = box_of(ranges_, load).value();
+  void load_by_tma(Builder& b, const Op& load, const Box& box, Value* slot, bool may_be_paired) {
     Value* array = load.array();
     for (std::size_t axis = 0; axis < box.axes.size(); ++axis) {
       if (box.steps[axis] > 1) array = b.value(Opcode::every, array->type, {array}, {box.axes[axis], box.steps[axis]});

@@ -2,11 +2,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "codegen/gpu/analysis/dataflow.hpp"
 #include "codegen/gpu/analysis/layouts.hpp"
 #include "codegen/gpu/analysis/pressure.hpp"
+#include "codegen/gpu/analysis/running.hpp"
 #include "codegen/gpu/analysis/storage.hpp"
 #include "codegen/gpu/analysis/swizzle.hpp"
 #include "codegen/gpu/analysis/views.hpp"
@@ -18,6 +20,30 @@ namespace {
 // The tensor cores keep about 14 bits of a sum of fp8 products. Adding each 128 steps of K into a `float` cuts the
 // error of a long positive sum from 22% to 0.06%.
 constexpr std::int64_t fp8_summed_depth = 128;
+
+// While one trip's `wgmma` reads its operand's registers, the next trip prepares all but the last step of its own. If
+// that step came to no instruction, the one before would write those registers too soon.
+bool may_vanish(const Op* step) {
+  if (step == nullptr) return false;
+  const ElementType type = step->result()->type.element;
+  if (!is_float(type) || type == ElementType::tf32) return true;
+  if (step->code == Opcode::cast) return step->input()->type.element == ElementType::tf32;
+  constexpr std::array arithmetic = {Opcode::add, Opcode::sub, Opcode::mul, Opcode::fma};
+  if (std::ranges::count(arithmetic, step->code) == 0) return true;
+  // Some of its elements could be a known 0 or 1.
+  const auto is_neutral = [](const Value* x) {
+    const std::optional<ir::Number> number = x->constant();
+    return number && (number->as_real() == 0 || number->as_real() == 1);
+  };
+  const auto varies_knowably = [](const Value* x) {
+    const Op* joined = x->producer(Opcode::concat);
+    return x->producer(Opcode::iota) != nullptr ||
+           (joined != nullptr &&
+            std::ranges::any_of(joined->inputs(), [](const Value* part) { return part->constant().has_value(); }));
+  };
+  return std::ranges::any_of(step->operands, is_neutral) ||
+         std::ranges::any_of(dependencies_of(step->operands), varies_knowably);
+}
 
 class Selector {
  public:
@@ -128,6 +154,7 @@ class Selector {
     const bool in_slot =
         op.plan.lhs_shared || must_be_shared || (from_memory && !kept && (!k_major || contiguous_axis(a) == 1));
     if (in_slot) a = slot_of(op, a, k_major ? 1 : -1);
+    if (grouped && !in_slot && may_vanish(last_step_of(a))) a = b_.value(Opcode::renew, a->type, {a});
     const bool splits_panel = across > 1 && columns / across * size_of(element) % 128 != 0;
     Value* b = slot_of(op, uncast(op.rhs()), k_major || splits_panel ? 0 : -1);
     Value* c = rescaled(op.accumulator());

@@ -98,6 +98,8 @@ Step multiply(Warp& warp, In in, Mask /*lanes*/) {
   Matrix a(warp_rows, k);
   if (a_in_registers) {
     check_fenced(warp, in.operands[1]);
+    for (const Register number : in.operands[1].registers)
+      warp.wgmma.registers[number].read_until = warp.wgmma.committed + 1;
     a = read_a(warp, in.operands[1].registers, in.source_type, warp_rows, k);
   } else {
     read_shared_operand(warp, in.first[1], in.source_type, immediate(6, 0) != 0, warp.index % 4 * warp_rows, warp_rows,
@@ -160,10 +162,17 @@ void track_wgmma_registers(Warp& warp, const Instruction& instruction) {
   WgmmaState& state = warp.wgmma;
   const std::vector<Operand>& operands = instruction.operands;
   if (operands.empty()) return;
+  const auto write = [&](Register number, WgmmaState::RegisterState value) {
+    // A constant is made where it is moved.
+    if (value.serial == 0) value.made_after = state.finished;
+    if (state.registers[number].read_until > value.made_after && state.registers[number].serial != value.serial)
+      fail("a register is written while a wgmma that has it as its first operand is still in flight");
+    value.read_until = 0;
+    state.registers[number] = value;
+  };
   // The assembler makes one register of both sides of a plain move, so it only passes the marks on.
   if (instruction.opcode.starts_with("mov.") && operands[0].registers.size() * operands[1].registers.size() == 1) {
-    state.registers[instruction.first[0]] = state.registers[instruction.first[1]];
-    return;
+    return write(instruction.first[0], state.registers[instruction.first[1]]);
   }
   const bool has_result = !operands[0].is_address && (operands.size() > 1 && !instruction.opcode.starts_with("bar"));
   for (const Operand& operand : std::span(operands).subspan(has_result ? 1 : 0)) {
@@ -174,7 +183,8 @@ void track_wgmma_registers(Warp& warp, const Instruction& instruction) {
     }
   }
   if (!has_result || instruction.run == multiply) return;
-  for (const Register number : operands[0].registers) state.registers[number] = {0, state.fences + 1};
+  for (const Register number : operands[0].registers)
+    write(number, {0, state.fences + 1, state.finished, ++state.values});
 }
 
 std::span<const Opcode> wgmma_opcodes() {

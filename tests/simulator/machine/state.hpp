@@ -61,12 +61,19 @@ struct WgmmaState {
     std::uint32_t ready_after = 0;
     /// `wgmma` may use it once this many fences have run.
     std::uint32_t fenced_after = 0;
+    /// How many groups had finished when its value was computed.
+    std::uint32_t made_after = 0;
+    /// Tells that value from all others.
+    std::uint32_t serial = 0;
+    /// As a first operand, it is read until this many groups have finished.
+    std::uint32_t read_until = 0;
   };
 
   int agent = 0;
   std::uint32_t fences = 0;
   std::uint32_t committed = 0;
   std::uint32_t finished = 0;
+  std::uint32_t values = 0;
   std::vector<RegisterState> registers;
 };
 

@@ -133,6 +133,13 @@ TEST(Detectors, Wgmma) {
   plant(body, "mov.b64", "add.f32 %r0, 0, 0; mov.b64", "missing wgmma.fence", {128});
   plant(body, "aligned 0;", "aligned 1;", "accumulator is still in flight", {128});
   plant(body, "bar.sync 1;", "", "race", {128});
+
+  const std::string twice = R"(
+      st.shared.b32 [%slot], 0; fence.proxy.async; bar.sync 0;
+      add.s32 %r4, 0, 0; wgmma.fence.sync.aligned; mov.b64 %rd0, 0x800080040;
+      wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%r0, %r1, %r2, %r3}, {%r4, 0, 0, 0}, %rd0, 0, 1, 1, 0;
+      wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0; add.s32 %r4, %r4, 1;)";
+  plant(twice, "aligned 0;", "aligned 1;", "first operand is still in flight", {128});
 }
 
 TEST(Detectors, Clusters) {
