@@ -49,6 +49,8 @@ struct MatmulProblem {
   bool is_direct = false;
   bool has_epilogue = true;
 
+  /// The largest tiles' sums leave no registers for an epilogue, or for storing unaligned rows.
+  [[nodiscard]] bool has_plain_store() const { return !has_epilogue && n % 8 == 0; }
   /// Whether rows are not whole lines of the L2 cache, nor so odd as to be repacked.
   [[nodiscard]] bool is_crooked(std::int64_t elements) const {
     return elements * element_bytes % 128 != 0 && elements * element_bytes % 16 == 0;
@@ -154,8 +156,7 @@ inline std::vector<RatedTile> tiles_for_hopper(const MatmulProblem& p) {
   if (p.m > 32) std::erase_if(tiles, [](const RatedTile& each) { return each.tile.m < 64; });
   // Along N, rows that are not whole lines take TMA many copies.
   if (p.b_along_k) tiles.push_back({{128, 176, 64}, 0.921});
-  // Its sums leave no registers for an epilogue, or for storing rows that TMA cannot.
-  if (!p.has_epilogue && p.n % 8 == 0) tiles.push_back({{256, 192, 64}, 0.972});
+  if (p.has_plain_store()) tiles.push_back({{256, 192, 64}, 0.972});
   return tiles;
 }
 
@@ -173,7 +174,7 @@ inline std::vector<RatedTile> tiles_for_any_gpu(const MatmulProblem& p, Hardware
     if (!p.tensor_cores && p.element_bytes == 4) add(is_wide ? 128 : 256, is_wide ? 256 : 128, 256, 1.15);
     if (p.tensor_cores && p.element_bytes == 8) add(128, 128, 256, 1.05);
   }
-  if (which == Plans::all && !is_hopper && p.is_direct && p.tensor_cores && p.element_bytes == 2 && !p.has_epilogue)
+  if (which == Plans::all && !is_hopper && p.is_direct && p.tensor_cores && p.element_bytes == 2 && p.has_plain_store())
     add(256, 128, 128 * shallower, 1.03);
 
   const std::int64_t largest = p.element_bytes >= 8 && !(is_hopper && p.tensor_cores) ? 64 * 64
