@@ -69,7 +69,7 @@ int limit_for_producers(const ir::Function& function, const Op& op) {
     held = std::max(held, each.code == Opcode::wgmma ? registers_of(each.lhs()->type) : 0);
   });
   const std::int64_t needed = peak_registers(op.regions[1]) + held + temporaries;
-  int limit = is_alone ? temporaries : roles.registers_at_launch - register_granule;
+  int limit = is_alone ? Roles::of_computing_producers : roles.registers_at_launch - register_granule;
   const int least = least_producer_registers(function);
   while (limit > least && roles.consumer_registers(limit) <= needed) limit -= register_granule;
   return limit;
