@@ -31,6 +31,15 @@ TEST(Range, IsEmptyWherePythonsWouldBe) {
   EXPECT_EQ(for_each({0, 3, 5}, [=](Int end) { return digits(tl::range(5, end, -2)); }), (Ints{9531, 95, 9}));
 }
 
+TEST(Range, ComparesEachTripsOwnPosition) {
+  const auto count_early = [](Int n) {
+    Int early = n;
+    for (auto i : tl::range(100)) early += tl::cast<int>(i + 3 < 70);
+    return early;
+  };
+  EXPECT_EQ(for_each({0}, count_early), Ints{67});
+}
+
 TEST(Range, CarriesSwapsStructsAndContainers) {
   struct Pair {
     Int low, high;

@@ -5,7 +5,6 @@
 #include <ranges>
 #include <unordered_set>
 
-#include "codegen/gpu/analysis/dataflow.hpp"
 #include "codegen/gpu/target/roles.hpp"
 
 namespace tilery::codegen::gpu {
@@ -33,6 +32,17 @@ std::int64_t registers_of(const Type& type) {
 }
 
 std::int64_t registers_held(const Value* x) { return is_made_where_used(x) ? 0 : registers_of(x->type); }
+
+ValueSet fleeting_tiles(const Region& region, const ir::Uses& uses) {
+  ValueSet tiles;
+  const auto is_free = [&](const Value* x) { return tiles.contains(x) || is_made_where_used(x); };
+  for (const Op* op : region.ops) {
+    if (!op->is(trait::elementwise) || op->is(trait::math) || !std::ranges::all_of(op->operands, is_free)) continue;
+    const Op* user = uses.only(op->result());
+    if (user != nullptr && user->is(trait::elementwise)) tiles.insert(op->result());
+  }
+  return tiles;
+}
 
 std::int64_t peak_registers(const Region& region, const Weight& weight, std::optional<Opcode> only) {
   std::unordered_set<const Value*> live;

@@ -1,7 +1,9 @@
 // How many registers tiles take.
 #pragma once
 
+#include "codegen/gpu/analysis/dataflow.hpp"
 #include "codegen/gpu/target/context.hpp"
+#include "ir/analysis/uses.hpp"
 
 namespace tilery::codegen::gpu {
 
@@ -30,6 +32,9 @@ std::int64_t registers_of(const Type& type);
 bool is_made_where_used(const Value* x, int depth = 0);
 /// The registers that a tile with a layout takes for as long as it lives.
 std::int64_t registers_held(const Value* x);
+/// The tiles that are never whole in registers, such as a bias by position: cheap steps from what is made where it is
+/// used, each of which serves only the next.
+ValueSet fleeting_tiles(const Region& region, const ir::Uses& uses);
 
 using Weight = std::function<std::int64_t(const Value*)>;
 /// The most that a region's tiles take at one time. Temporaries and scalars come on top. With `only`, that is just

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <map>
 
@@ -98,6 +99,17 @@ class Lowering {
     }
   }
 
+  // A power of two that divides each operand, less its constant part.
+  [[nodiscard]] std::int64_t common_step(const Regs& x) const {
+    int zeros = 16;
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      const std::int64_t constant = x[i].constant_part();
+      const int by_range = std::min(e_.ranges.of(op_.operands[i]).zeros, ir::Range::exactly(constant).zeros);
+      zeros = std::min(zeros, std::max(by_range, std::countr_one((x[i] + -constant).zero_bits())));
+    }
+    return std::int64_t{1} << zeros;
+  }
+
   Reg compute(const Regs& x) {
     if (op_.code == Opcode::where && joins_float_tests(op_.condition()) && !x[0].known())
       return select(e_.code.ptx({.results = {x[0]}, .tied = true, .pure = true}, "")[0], x[1], x[2]);
@@ -114,8 +126,8 @@ class Lowering {
                              {e_.arithmetic(Opcode::cast, from_, ElementType::f32, {x[0] + -step}),
                               e_.code.f32(static_cast<float>(step))});
       }
-      if (small_ && op_.code == Opcode::lt) return less_small(x[0], x[1]);
-      if (small_ && op_.code == Opcode::le) return less_small(x[0], x[1] + 1);
+      if (small_ && op_.code == Opcode::lt) return less_small(x[0], x[1], common_step(x));
+      if (small_ && op_.code == Opcode::le) return less_small(x[0], x[1] + 1, common_step(x));
     }
     return e_.arithmetic(op_.code == Opcode::scale ? Opcode::mul : op_.code, from_, to_, x);
   }

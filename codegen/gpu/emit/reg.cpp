@@ -110,9 +110,10 @@ Reg equal(Reg a, Reg b) { return {a.code, a.code->builder().CreateICmpEQ(a.value
 Reg less(Reg a, Reg b) { return {a.code, a.code->builder().CreateICmpSLT(a.value, b.value)}; }
 Reg less_unsigned(Reg a, Reg b) { return {a.code, a.code->builder().CreateICmpULT(a.value, b.value)}; }
 
-Reg less_small(Reg a, Reg b) {
+Reg less_small(Reg a, Reg b, std::int64_t step) {
   const Sum excess = difference(a, b);
-  return less(excess.variable.value_or(a.like(0)), static_cast<std::int64_t>(0 - excess.constant));
+  const auto bound = static_cast<std::int64_t>(0 - excess.constant);
+  return less(excess.variable.value_or(a.like(0)), (bound + step - 1) & -step);
 }
 
 Reg select(Reg condition, Reg a, Reg b) {

@@ -63,8 +63,9 @@ inline Reg equal(Reg a, std::int64_t b) { return equal(a, a.like(b)); }
 Reg less(Reg a, Reg b);
 inline Reg less(Reg a, std::int64_t b) { return less(a, a.like(b)); }
 Reg less_unsigned(Reg a, Reg b);
-/// `less` for operands far from overflow. It gathers their constant parts, so a tile needs one register, not many.
-Reg less_small(Reg a, Reg b);
+/// `less` for operands far from overflow. It gathers their constant parts, so a tile needs one register, not many. The
+/// power of two `step` divides the other parts, so that many neighbours share one comparison.
+Reg less_small(Reg a, Reg b, std::int64_t step);
 Reg select(Reg condition, Reg a, Reg b);
 Regs select(Reg condition, const Regs& a, const Regs& b);
 Reg clamp(Reg x, Reg low, Reg high);

@@ -46,19 +46,15 @@ struct ThreadCode::State {
     return place;
   }
 
-  Regs merge(const Regs& first, llvm::BasicBlock* from) {
-    Regs merged;
-    for (const Reg x : first) {
-      llvm::PHINode* phi = builder.CreatePHI(x.value->getType(), 2);
-      phi->addIncoming(x.value, from);
-      merged.push_back({x.code, phi});
-    }
-    return merged;
+  Regs phis_like(const Regs& values) {
+    Regs phis;
+    for (const Reg x : values) phis.push_back({x.code, builder.CreatePHI(x.value->getType(), 2)});
+    return phis;
   }
 
-  static void join(const Regs& merged, const Regs& second, llvm::BasicBlock* from) {
-    for (std::size_t i = 0; i < merged.size(); ++i)
-      llvm::cast<llvm::PHINode>(merged[i].value)->addIncoming(second[i].value, from);
+  static void join(const Regs& phis, const Regs& values, llvm::BasicBlock* from) {
+    for (std::size_t i = 0; i < phis.size(); ++i)
+      llvm::cast<llvm::PHINode>(phis[i].value)->addIncoming(values[i].value, from);
   }
 
   llvm::Module& module;
@@ -263,7 +259,8 @@ Regs ThreadCode::branch(Reg condition, const std::function<Regs()>& yes, const s
   const auto [first, first_end] = run(sides[0], yes);
   const auto [second, second_end] = run(sides[1], no);
   s.builder.SetInsertPoint(after);
-  Regs merged = s.merge(first, first_end);
+  Regs merged = s.phis_like(first);
+  State::join(merged, first, first_end);
   State::join(merged, second, second_end);
   return merged;
 }
@@ -284,11 +281,13 @@ Regs ThreadCode::loop(const Regs& initial, const std::function<Reg(const Regs&)>
   llvm::BasicBlock* after = s.block("done");
   llvm::BasicBlock* before = s.builder.CreateBr(top)->getParent();
   s.builder.SetInsertPoint(top);
-  Regs state = s.merge(initial, before);
+  Regs state = s.phis_like(initial);
   s.builder.CreateCondBr(test(state).value, inside, after);
   s.builder.SetInsertPoint(inside);
   const Regs next = body(state);
   llvm::Instruction* back = s.builder.CreateBr(top);
+  // Only now, or `Reg::zero_bits` in the body would take the first trip's values for those of all.
+  State::join(state, initial, before);
   State::join(state, next, back->getParent());
   if (!may_unroll) {
     llvm::LLVMContext& context = s.module.getContext();
@@ -308,7 +307,8 @@ Regs ThreadCode::breakable(const std::function<Regs()>& body) {
   llvm::BasicBlock* after = s.block("broken");
   llvm::BasicBlock* end = s.builder.CreateBr(after)->getParent();
   s.builder.SetInsertPoint(after);
-  Regs merged = s.merge(results, end);
+  Regs merged = s.phis_like(results);
+  State::join(merged, results, end);
   for (const auto& [leaving, given] : s.breaks.back()) {
     llvm::IRBuilder<>(leaving).CreateBr(after);
     State::join(merged, given, leaving);

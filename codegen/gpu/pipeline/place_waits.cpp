@@ -81,7 +81,12 @@ std::vector<Running> running_on(const Op& loop, const ir::Uses& uses) {
 class WaitPlacer {
  public:
   WaitPlacer(Context& context, const ir::Uses& uses, Region& region)
-      : context_(context), uses_(uses), region_(region), ops_(region.ops), b_(context.function, region) {
+      : context_(context),
+        uses_(uses),
+        region_(region),
+        ops_(region.ops),
+        fleeting_(fleeting_tiles(region, uses)),
+        b_(context.function, region) {
     for (std::size_t i = 0; i < ops_.size(); ++i) {
       ir::for_each_use(*ops_[i], [&](Value* used) { last_uses_[whole_slot(used)] = i; });
     }
@@ -113,7 +118,8 @@ class WaitPlacer {
     for (Region& region : holds_others ? std::span(op.regions) : std::span<Region>{})
       WaitPlacer(context_, uses_, region).run();
     if (op.code == Opcode::consume) held_.push_back(op.result());
-    if (op.is(trait::elementwise) && registers_of(op.result()->type) > 0) work_.push_back(op.result());
+    if (op.is(trait::elementwise) && registers_of(op.result()->type) > 0 && !fleeting_.contains(op.result()))
+      work_.push_back(op.result());
     if (op.code != Opcode::wgmma) return;
     start(op, running_);
     release_unread();
@@ -195,6 +201,7 @@ class WaitPlacer {
   const ir::Uses& uses_;
   Region& region_;
   const std::vector<Op*> ops_;
+  const ValueSet fleeting_;
   Builder b_;
   /// Positions in `ops_`. A use of a view counts for its whole slot.
   std::unordered_map<const Value*, std::size_t> last_uses_;

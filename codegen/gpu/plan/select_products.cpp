@@ -22,7 +22,8 @@ namespace {
 constexpr std::int64_t fp8_summed_depth = 128;
 
 // While one trip's `wgmma` reads its operand's registers, the next trip prepares all but the last step of its own. If
-// that step came to no instruction, the one before would write those registers too soon.
+// that step came to no instruction, the one before would write those registers too soon. A copy prevents
+// that, but costs a product of 4-bit weights 6%, so it is made only where the step might vanish.
 bool may_vanish(const Op* step) {
   if (step == nullptr) return false;
   const ElementType type = step->result()->type.element;

@@ -51,7 +51,11 @@ double cycles_of_product(const Op& op) {
 }  // namespace
 
 TripGraph::TripGraph(const Op& loop, const ir::Uses& uses)
-    : ops(loop.body().ops), is_delayed(ops.size()), loop_(&loop), needs_(ops.size()) {
+    : ops(loop.body().ops),
+      is_delayed(ops.size()),
+      loop_(&loop),
+      fleeting_(fleeting_tiles(loop.body(), uses)),
+      needs_(ops.size()) {
   std::unordered_map<const Op*, int> positions;
   std::unordered_map<const Op*, std::vector<int>> touching_buffer;
   std::vector<std::uint64_t> reached(ops.size());
@@ -244,6 +248,7 @@ std::int64_t TripGraph::registers(const std::vector<int>& order) const {
   }
   std::vector<std::int64_t> changes(count + 1);
   for (const auto& [x, span] : spans) {  // NOLINT(bugprone-nondeterministic-pointer-iteration-order): only sums
+    if (fleeting_.contains(x)) continue;
     changes[span.first] += registers_held(x);
     changes[span.second] -= registers_held(x);
   }

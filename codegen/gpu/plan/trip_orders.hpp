@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "codegen/gpu/analysis/dataflow.hpp"
 #include "codegen/gpu/target/context.hpp"
 #include "ir/analysis/uses.hpp"
 
@@ -45,6 +46,7 @@ class TripGraph {
   [[nodiscard]] bool is_product(int i) const { return ops[i]->code == Opcode::wgmma; }
 
   const Op* loop_;
+  ValueSet fleeting_;
   std::vector<std::vector<Edge>> needs_;
   /// For each product, a bit for each product that it depends on.
   std::vector<std::uint64_t> earlier_products_;
