@@ -45,7 +45,7 @@ enum class PointerAttribute : int { memory_type = 2, is_managed = 8, device_ordi
 enum class Limit : int { printf_fifo_size = 1 };
 enum class JitOption : int { error_log_buffer = 5, error_log_buffer_size_bytes = 6 };
 enum class CaptureMode : int { relaxed = 2 };
-enum class CaptureStatus : int { none = 0 };
+enum class CaptureStatus : int { none = 0, active = 1 };
 enum class MemAdvice : int { set_read_mostly = 1, set_preferred_location = 3, set_accessed_by = 5 };
 
 inline constexpr unsigned stream_default = 0;

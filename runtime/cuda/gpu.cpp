@@ -143,6 +143,7 @@ void Gpu::synchronize_all() {
     }
   }
   tidy_after_wait();
+  if (const std::unique_lock lock(capture_mutex_, std::try_to_lock); lock && captures_ == 0) to_unload_.clear();
 }
 
 void Gpu::finish() {
@@ -190,10 +191,12 @@ void Gpu::count_capture(int change) {
 }
 
 void Gpu::unload(Owner library) {
+  // A program may never wait for the whole device.
+  constexpr std::size_t most_put_off = 64;
   if (is_forked_child()) return;
   const std::scoped_lock lock(capture_mutex_);
   to_unload_.push_back(std::move(library));
-  if (captures_ == 0) to_unload_.clear();
+  if (captures_ == 0 && to_unload_.size() > most_put_off) to_unload_.clear();
 }
 
 Owner Gpu::record_event(const Queue& queue) {

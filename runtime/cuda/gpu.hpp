@@ -70,7 +70,8 @@ class Gpu final : public Backend {
 
   /// Counts our captures as they begin (+1) and end (-1), since waiting for the whole context would spoil them.
   void count_capture(int change);
-  /// Unloads it now, or when our last capture ends. Under `compute-sanitizer`, unloading waits for the whole context.
+  /// Under `compute-sanitizer`, unloading waits for the whole context, which spoils anybody's capture. So it is put off
+  /// until the program waits for that itself, our last capture ends, or many have gathered.
   void unload(Owner library);
 
   [[nodiscard]] Device device() const { return device_; }

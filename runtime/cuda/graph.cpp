@@ -42,6 +42,10 @@ struct CapturePoint {
     const void* edge_data = nullptr;
     require(driver.cuStreamGetCaptureInfo_v3(stream, &status, nullptr, &graph, &last, &edge_data, &count),
             "find a captured stream's graph");
+    if (status != CaptureStatus::active)
+      fail(
+          "this stream's capture was spoilt by an earlier call, such as a wait for the device; end it, and capture "
+          "again without that call");
   }
 
   Handle graph = nullptr;

@@ -107,10 +107,10 @@ TEST_F(Driver, CodeOutlivesItsLastLaunch) {
     for ([[maybe_unused]] auto i : tl::range(1000)) tl::atomic_add(counter, {}, amount);
   };
   // More than are kept for reuse, so that some are unloaded while others wait to run.
-  for (int amount = 1; amount <= 40; ++amount) {
+  for (int amount = 1; amount <= 120; ++amount) {
     tl::compile(slowly, total, tl::constant(amount))({1}, total, tl::constant(amount));
   }
-  EXPECT_EQ(tl::to_host(total), Ints{820'000});
+  EXPECT_EQ(tl::to_host(total), Ints{7'260'000});
 }
 
 TEST_F(Simulator, CodeIsUnloadedOnlyOutsideCaptures) {
@@ -124,6 +124,21 @@ TEST_F(Simulator, CodeIsUnloadedOnlyOutsideCaptures) {
       std::ignore = tl::compile(test::increase, total, tl::constant(amount)).bind({1}, total, tl::constant(amount));
     EXPECT_EQ(unloaded(), before);
   });
+  EXPECT_GE(unloaded(), before + 8);
+}
+
+TEST_F(Simulator, CodeThatIsDroppedInSomebodyElsesCaptureIsUnloadedAtTheNextWait) {
+  const test::ForeignStream stream;
+  tl::Tensor<int, 0> total;
+  tl::synchronize();
+  const auto unloaded = [] { return SIMULATOR(calls)("cuLibraryUnload"); };
+  const std::int64_t before = unloaded();
+  const test::ForeignGraph graph(stream.borrow(), [&] {
+    for (int amount = 201; amount <= 240; ++amount)
+      std::ignore = tl::compile(test::increase, total, tl::constant(amount)).bind({1}, total, tl::constant(amount));
+  });
+  EXPECT_EQ(unloaded(), before);
+  tl::synchronize();
   EXPECT_GE(unloaded(), before + 8);
 }
 
