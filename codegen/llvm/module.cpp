@@ -122,8 +122,8 @@ std::string Module::emit() {
   llvm::legacy::PassManager passes;
   const bool is_ptx = module_->getTargetTriple().isNVPTX();
   constexpr unsigned many_instructions = 10'000;
-  LeftToTheAssembler gate(module_->getInstructionCount() > many_instructions);
-  if (is_ptx) context_->setOptPassGate(gate);
+  gate_ = std::make_unique<LeftToTheAssembler>(module_->getInstructionCount() > many_instructions);
+  if (is_ptx) context_->setOptPassGate(*gate_);
   const auto kind = is_ptx ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
   if (machine_->addPassesToEmitFile(passes, stream, nullptr, kind)) ir::internal_error("LLVM cannot emit this target");
   passes.run(*module_);

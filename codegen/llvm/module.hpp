@@ -8,6 +8,7 @@
 namespace llvm {
 class LLVMContext;
 class Module;
+class OptPassGate;
 class TargetMachine;
 }  // namespace llvm
 
@@ -35,6 +36,7 @@ class Module {
   std::string emit();
 
  private:
+  std::unique_ptr<llvm::OptPassGate> gate_;
   std::unique_ptr<llvm::LLVMContext> context_;
   std::unique_ptr<llvm::TargetMachine> machine_;
   std::unique_ptr<llvm::Module> module_;

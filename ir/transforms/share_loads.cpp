@@ -2,12 +2,12 @@
 #include <algorithm>
 #include <deque>
 #include <map>
-#include <unordered_set>
 
 #include "ir/analysis/effects.hpp"
 #include "ir/analysis/shifts.hpp"
 #include "ir/transforms/parts.hpp"
 #include "ir/transforms/passes.hpp"
+#include "ir/transforms/raise.hpp"
 
 namespace tilery::ir {
 namespace {
@@ -120,14 +120,7 @@ class LoadSharer {
   bool bring_forward(Region& region, const Halo& halo) const {
     const auto earliest = std::ranges::find_if(
         region.ops, [&](const Op* op) { return std::ranges::count(halo.members, op, &Member::load) > 0; });
-    std::unordered_set<const Op*> needed = {halo.members.front().load};
-    for (auto op = std::ranges::find(region.ops, halo.members.front().load); op != earliest; --op) {
-      if (!needed.contains(*op)) continue;
-      if (!effects_.is_movable(**op) || !(*op)->regions.empty()) return false;
-      for (const Value* operand : (*op)->operands) needed.insert(operand->producer());
-    }
-    std::stable_partition(earliest, region.ops.end(), [&](const Op* op) { return needed.contains(op); });
-    return true;
+    return raise(region, *halo.members.front().load, **earliest, [&](const Op& op) { return effects_.is_movable(op); });
   }
 
   void adopt(Halo found) {

@@ -56,8 +56,8 @@ std::string CompiledKernel::remarks() const {
   const int spilled = program_of(variant_).plan().threads > 0 ? resources().spilled_bytes : 0;
   return spilled <= 0
              ? text
-             : fmt::format("{}each thread spills {} bytes to local memory; smaller tiles need fewer registers\n", text,
-                           spilled);
+             : fmt::format("{}a thread spills up to {} bytes to local memory; smaller tiles need fewer registers\n",
+                           text, spilled);
 }
 
 LaunchHook::LaunchHook(std::function<void(const LaunchInfo&)> callback)

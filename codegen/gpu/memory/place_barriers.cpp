@@ -14,6 +14,9 @@
 namespace tilery::codegen::gpu {
 namespace {
 
+// Each access is compared with all pending ones, so a barrier after this many keeps the pass's time linear.
+constexpr std::size_t most_pending = 64;
+
 struct Pending {
   /// Buffers, and whether each was written.
   std::map<const Op*, bool> buffers;
@@ -135,6 +138,7 @@ class BarrierPlacer {
       }
     }
     if (!orders_arrays(op)) return false;
+    if (pending.accesses.size() >= most_pending) return true;
     return std::ranges::any_of(pending.accesses, [&](const auto& entry) {
       const Op& earlier = *entry.first;
       if (op.code == Opcode::local) return clears(op, earlier);
