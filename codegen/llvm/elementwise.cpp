@@ -199,6 +199,7 @@ Value* Elementwise::on_floats(Opcode code, std::span<Value* const> x) {
     case Opcode::round: return call(intrinsic::roundeven);
     case Opcode::trunc: return call(intrinsic::trunc);
     case Opcode::sqrt: return call(intrinsic::sqrt);
+    case Opcode::sigmoid: return sigmoid(x[0]);
     case Opcode::eq: return b_.CreateFCmpOEQ(x[0], x[1]);
     case Opcode::ne: return b_.CreateFCmpUNE(x[0], x[1]);
     case Opcode::lt: return b_.CreateFCmpOLT(x[0], x[1]);
@@ -206,6 +207,16 @@ Value* Elementwise::on_floats(Opcode code, std::span<Value* const> x) {
     default: return math(code, x);
   }
 }
+
+// The exponential's argument is never positive, so it cannot overflow where the result is merely tiny.
+Value* Elementwise::sigmoid(Value* x) {
+  Value* one = llvm::ConstantFP::get(x->getType(), 1);
+  Value* small = math(Opcode::exp, std::array{b_.CreateFNeg(magnitude(b_, x))});
+  Value* is_negative = b_.CreateFCmpOLT(x, llvm::Constant::getNullValue(x->getType()));
+  return moderate_quotient(b_.CreateSelect(is_negative, small, one), b_.CreateFAdd(small, one));
+}
+
+Value* Elementwise::moderate_quotient(Value* x, Value* y) { return b_.CreateFDiv(x, y); }
 
 Value* Elementwise::cast(Value* x, ElementType from, ElementType to) {
   if (from == to) return x;

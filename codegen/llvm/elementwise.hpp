@@ -33,6 +33,8 @@ class Elementwise {
  protected:
   /// An operation with the `math` trait, or `rem`, on `float` or `double`.
   virtual llvm::Value* math(ir::Opcode code, std::span<llvm::Value* const> operands) = 0;
+  /// Of a `y` from 1 to 2. It need not be correctly rounded.
+  virtual llvm::Value* moderate_quotient(llvm::Value* x, llvm::Value* y);
   /// Between `float` and an 8- or 16-bit float. The defaults need only integer instructions.
   virtual llvm::Value* widen(llvm::Value* x, ir::ElementType from);
   virtual llvm::Value* narrow(llvm::Value* x, ir::ElementType to);
@@ -43,6 +45,7 @@ class Elementwise {
   llvm::Value* cast(llvm::Value* x, ir::ElementType from, ir::ElementType to);
   llvm::Value* on_integers(ir::Opcode code, bool is_signed, std::span<llvm::Value* const> x);
   llvm::Value* on_floats(ir::Opcode code, std::span<llvm::Value* const> x);
+  llvm::Value* sigmoid(llvm::Value* x);
 
   llvm::IRBuilderBase& b_;
 };

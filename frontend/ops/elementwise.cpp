@@ -103,17 +103,6 @@ Ref sign_of(TracedCall& call, ElementType type, OperandList operands) {
   return call.result(sign, operands);
 }
 
-// The exponential's argument is never positive, so it cannot overflow where the result is merely tiny.
-Ref logistic(TracedCall& call, ElementType type, OperandList operands) {
-  ir::Value* x = call.operand(operands.front(), widened_float(type));
-  ir::Value* is_negative = call.apply(Opcode::lt, x, 0);
-  ir::Value* small =
-      call.apply(Opcode::exp, {call.apply(Opcode::where, {is_negative, x, call.apply(Opcode::neg, {x})})});
-  ir::Value* numerator = call.apply(Opcode::where, {is_negative, small, call.constant(x->type, 1)});
-  return call.result(call.cast(call.apply(Opcode::div, {numerator, call.apply(Opcode::add, small, 1)}), type),
-                     operands);
-}
-
 // An exponent that a float rounds is far past every type's range either way.
 Ref times_power_of_two(TracedCall& call, ElementType type, OperandList operands) {
   const Operand& exponent = operands.back();

@@ -71,6 +71,26 @@ TEST(Range, NestsAndCarriesWholeTiles) {
   EXPECT_EQ(for_each({0, 3}, function), (Ints{0, 2400}));
 }
 
+TEST(Range, StoresEachStateOfARecurrence) {
+  constexpr int width = 72;
+  const auto body = [](auto x, auto y) {
+    auto state = tl::zeros<int>({1, 32});
+    for (auto t : tl::range(x.extent(0))) {
+      state = state * 3 % 1000 + tl::load(x, {t, tl::block(0)}, {1, 32});
+      tl::store(y, {t, tl::block(0)}, state);
+    }
+  };
+  // Fewer trips than a GPU starts ahead, and more.
+  for (const int trips : {1, 15, 16, 17, 50}) {
+    Ints expected = test::scrambled<int>({trips, width}, 0, 99).elements;
+    auto x = test::tensor(expected);
+    tl::Tensor<int, 2> y({trips, width});
+    tl::launch(body, {3}, x.reshape({trips, width}), y);
+    for (std::size_t i = width; i < expected.size(); ++i) expected[i] += expected[i - width] * 3 % 1000;
+    EXPECT_EQ(tl::to_host(y), expected) << trips;
+  }
+}
+
 TEST(Range, OfNoTripsReadsNothing) {
   const tl::Tensor<int, 1> empty;
   auto out = test::tensor(Ints{5});

@@ -117,6 +117,7 @@ class Generator {
   void eliminate();
   void use_fields();
   void running_total();
+  void recurrence();
   void pattern();
 
   // Control flow for each element (diverging.cpp).

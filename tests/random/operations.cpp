@@ -146,6 +146,7 @@ void Generator::approximate_roughly() {
       {"sin", {3, 0x1p-20}},
       {"cos", {3, 0x1p-20}},
       {"tanh", {3, 0x1p-10}},
+      {"sigmoid", {10}},
       {"sqrt", {2}},
       {"rsqrt", {4}},
       {"operator/", {3}},

@@ -173,10 +173,43 @@ void Generator::running_total() {
                 trip)[0]);
 }
 
+/// A loop that mixes small tiles into a state, and stores each state.
+void Generator::recurrence() {
+  const Extents shape = dice_.pick<Extents>({{1, 32}, {1, 128}, {1, 100}, {2, 64}, {16, 16}, {3, 24}, {64, 1}});
+  const std::int64_t length = dice_.pick({1, 7, 16, 23, 40});
+  Vars arrays;
+  std::vector<Extents> parts;
+  for (int count = dice_.between(1, 3); count > 0; --count) {
+    Extents& part = parts.emplace_back(shape);
+    if (dice_.percent(30)) part[dice_.below(2)] = 1;
+    const Extents extents = {length * part[0] - dice_.below(2), 2 * part[1] - dice_.pick({0, 0, 0, 1})};
+    arrays.push_back(matrix(dice_.pick({u8, bf16, f32, f32, i32, f64}), extents, true));
+  }
+  const Var out = own_array(i32, {length * shape[0], shape[1]}, Contents::wild);
+  const Var column = s_.block(0);
+  const auto trip = [&](const Var& t, const Vars& carried) {
+    Var state = carried[0];
+    for (std::size_t i = 0; i < arrays.size(); ++i) {
+      const Var x = s_.load(arrays[i], {t, column}, parts[i], dice_.percent(10) ? 1 : 0);
+      state = s_.apply("operator+", {s_.apply("operator*", {state, 3}), s_.cast(x, i32)});
+    }
+    const Var is_early = s_.apply("operator<", {s_.apply("operator+", {t, dice_.below(4)}), dice_.below(length + 1)});
+    s_.store(out, {t, 0}, s_.where(is_early, state, s_.apply("neg", {state})));
+    if (dice_.percent(10)) s_.break_if(s_.apply("operator==", {t, 5}));
+    return Vars{state};
+  };
+  const Var end = dice_.percent(50) ? Var(length) : s_.apply("operator-", {s_.cast(length, i64), s_.block(0)});
+  const auto pass = [&](const Var& /*round*/, const Vars& state) {
+    return dice_.percent(25) ? s_.range(end, -1, -1, state, trip) : s_.range(0, end, 1, state, trip);
+  };
+  const Vars start = {s_.full(i32, shape, 1)};
+  keep((dice_.percent(25) ? s_.range(0, 2, 1, start, pass) : pass(0, start))[0]);
+}
+
 void Generator::pattern() {
   using G = Generator;
   (this->*dice_.pick({&G::stencil, &G::stencil, &G::stencil, &G::butterflies, &G::eliminate, &G::use_fields,
-                      &G::running_total}))();
+                      &G::running_total, &G::recurrence, &G::recurrence}))();
 }
 
 }  // namespace tilery::fuzz

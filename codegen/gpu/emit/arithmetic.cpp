@@ -49,6 +49,10 @@ std::optional<Reg> Arithmetic::approximate(Opcode code, const Regs& x) {
     case Opcode::sin: return unit("sin", x[0]);
     case Opcode::cos: return unit("cos", x[0]);
     case Opcode::tanh: return instruction(x[0], "tanh.approx.f32 #, ?;", {x[0]});
+    case Opcode::sigmoid:
+      return rough_reciprocal(
+          (*this)(Opcode::add, ElementType::f32,
+                  {unit("ex2", times(x[0], code_.f32(-std::numbers::log2e_v<float>))), code_.f32(1)}));
     case Opcode::div: return times(x[0], rough_reciprocal(x[1]));
     default: return std::nullopt;
   }
@@ -98,6 +102,18 @@ llvm::Value* Arithmetic::math(Opcode code, std::span<llvm::Value* const> operand
   if (single && code == Opcode::exp) return exponential(x[0]).value;
   if (single && code == Opcode::exp2) return instruction(x[0], "ex2.approx.f32 #, ?;", {x[0]}).value;
   return (code == Opcode::lgamma ? log_gamma(x[0]) : library(code, x)).value;
+}
+
+// One of Newton's steps, with none of the branches that an exact division takes.
+llvm::Value* Arithmetic::moderate_quotient(llvm::Value* x, llvm::Value* y) {
+  const Reg dividend{&code_, x};
+  const Reg divisor{&code_, y};
+  if (divisor.bits() == 64) return Elementwise::moderate_quotient(x, y);
+  const auto single = [&](Opcode code, const Regs& operands) { return (*this)(code, ElementType::f32, operands); };
+  const Reg reciprocal = rough_reciprocal(divisor);
+  const Reg rough = single(Opcode::mul, {dividend, reciprocal});
+  const Reg remainder = single(Opcode::fma, {single(Opcode::neg, {divisor}), rough, dividend});
+  return single(Opcode::fma, {remainder, reciprocal, rough}).value;
 }
 
 llvm::Value* Arithmetic::widen(llvm::Value* x, ElementType from) {

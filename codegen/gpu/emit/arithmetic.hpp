@@ -24,6 +24,7 @@ class Arithmetic final : public Elementwise {
 
  private:
   llvm::Value* math(Opcode code, std::span<llvm::Value* const> operands) override;
+  llvm::Value* moderate_quotient(llvm::Value* x, llvm::Value* y) override;
   llvm::Value* widen(llvm::Value* x, ElementType from) override;
   llvm::Value* narrow(llvm::Value* x, ElementType to) override;
 

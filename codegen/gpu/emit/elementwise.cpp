@@ -13,6 +13,12 @@
 namespace tilery::codegen::gpu {
 namespace {
 
+using Runs = std::span<const std::vector<int>>;
+
+bool is_exact_division(const Emitter& e, const Op& op) {
+  return op.code == Opcode::div && op.result()->type.element == ElementType::f32 && !e.context.function.hints.fast_math;
+}
+
 Regs distinct(const Regs& regs) {
   Regs found;
   for (const Reg x : regs) {
@@ -58,8 +64,12 @@ class Lowering {
   Regs run() {
     const Share share = e_.share(op_.result());
     Regs results(share.count());
-    for (const std::vector<int>& run :
-         share.runs(share.packed_axis(), size_of(to_) <= 2 && share.count() % 2 == 0 ? 2 : 1)) {
+    fill(results, share.runs(share.packed_axis(), size_of(to_) <= 2 && share.count() % 2 == 0 ? 2 : 1));
+    return results;
+  }
+
+  void fill(Regs& results, Runs runs) {
+    for (const std::vector<int>& run : runs) {
       std::vector<Regs> pairs;
       for (const Value* x : op_.operands) {
         if (run.size() == 2) pairs.push_back(picked(e_[x], run));
@@ -67,7 +77,6 @@ class Lowering {
       const auto both = pairs.empty() ? std::nullopt : e_.arithmetic.on_pair(op_.code, from_, to_, pairs);
       for (std::size_t i = 0; i < run.size(); ++i) results[run[i]] = both ? (*both)[i] : one(run[i]);
     }
-    return results;
   }
 
  private:
@@ -192,7 +201,7 @@ Regs results_of(Emitter& e, const Op& op) {
   }
   if (op.code == Opcode::call) return called(e, op);
   if (op.code == Opcode::scale) return scaled(e, op);
-  if (op.code == Opcode::div && type == ElementType::f32 && !e.context.function.hints.fast_math) {
+  if (is_exact_division(e, op)) {
     const Regs divisors = distinct(e[op.rhs()]);
     // A refined reciprocal and its checks cost about as much as eight quotients save.
     if (distinct(e[op.lhs()]).size() >= 8 * divisors.size()) return divide_by_few(e, op, divisors);
@@ -201,6 +210,31 @@ Regs results_of(Emitter& e, const Op& op) {
 }
 
 }  // namespace
+
+bool works_singly(const Emitter& e, const Op& op) {
+  if (is_exact_division(e, op)) return op.rhs()->producer(Opcode::broadcast) == nullptr && !op.rhs()->constant();
+  return op.is(trait::elementwise) && op.code != Opcode::call && op.code != Opcode::scale && op.code != Opcode::renew;
+}
+
+void emit_in_strips(Emitter& e, std::span<const Op* const> chain) {
+  // Enough independent work to cover an instruction's latency.
+  constexpr std::size_t strip_elements = 8;
+  const Share share = e.share(chain.front()->result());
+  const std::vector<std::vector<int>> runs = share.runs(share.packed_axis(), share.count() % 2 == 0 ? 2 : 1);
+  std::vector<Lowering> steps;
+  for (const Op* op : chain) {
+    steps.emplace_back(e, *op);
+    e[op->result()] = Regs(share.count());
+  }
+  for (Runs rest = runs; !rest.empty();) {
+    const Runs strip = rest.first(std::min(rest.size(), strip_elements / rest.front().size()));
+    rest = rest.subspan(strip.size());
+    for (std::size_t i = 0; i < chain.size(); ++i) {
+      e.code.locate(chain[i]->location.file, chain[i]->location.line);
+      steps[i].fill(e[chain[i]->result()], strip);
+    }
+  }
+}
 
 void emit_elementwise(Emitter& e, const Op& op) {
   if (op.code == Opcode::renew) return renew(e, op);

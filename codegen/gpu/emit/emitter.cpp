@@ -146,13 +146,11 @@ Reg Emitter::shuffle(Reg x, const char* mode, Reg operand) {
 }
 
 void Emitter::run(const Region& region) {
-  for (const Op* op : region.ops) {
-    code.locate(op->location.file, op->location.line);
-    run(*op);
-  }
+  for (std::span<Op* const> rest = region.ops; !rest.empty();) rest = rest.subspan(emit_chain(*this, rest));
 }
 
 void Emitter::run(const Op& op) {
+  code.locate(op.location.file, op.location.line);
   if (op.is(trait::elementwise)) return emit_elementwise(*this, op);
   if (op.is(trait::atomic) || op.code == Opcode::store_add) return emit_atomic(*this, op);
   switch (op.code) {

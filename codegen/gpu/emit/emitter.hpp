@@ -102,10 +102,9 @@ class Emitter {
   /// `mode` is "bfly" or "idx".
   Reg shuffle(Reg x, const char* mode, Reg operand);
   void run(const Region& region);
-
- private:
   void run(const Op& op);
 
+ private:
   std::vector<Regs> values_;
   std::unordered_map<const Op*, int> tensor_maps_;
   std::unordered_map<const Value*, Regs> positions_;
@@ -129,6 +128,13 @@ void emit_shared(Emitter& e, const Op& op);
 void emit_product(Emitter& e, const Op& op);
 void emit_ring(Emitter& e, const Op& op);
 void emit_tma(Emitter& e, const Op& op);
+
+/// Emits the first of these operations, or more if it starts a chain of elementwise ones. Returns how many.
+std::size_t emit_chain(Emitter& e, std::span<Op* const> ops);
+/// Whether it is an elementwise operation that makes each register without regard to the others.
+bool works_singly(const Emitter& e, const Op& op);
+/// For such operations, of one shape and layout: all of them for a few registers, and then for the next few.
+void emit_in_strips(Emitter& e, std::span<const Op* const> chain);
 
 /// The quotients of a `float` division whose right operand holds only these few distinct registers.
 Regs divide_by_few(Emitter& e, const Op& op, const Regs& divisors);

@@ -9,6 +9,7 @@
 #include "codegen/gpu/analysis/tma.hpp"
 #include "codegen/gpu/passes.hpp"
 #include "codegen/gpu/plan/grid_order.hpp"
+#include "codegen/gpu/plan/look_ahead.hpp"
 
 namespace tilery::codegen::gpu {
 namespace {
@@ -20,7 +21,6 @@ constexpr std::int64_t least_paired_bytes = 16384;
 // More in flight gains nothing.
 constexpr std::int64_t most_stages = 8;
 
-std::int64_t bytes_of(const Op* load) { return load->result()->type.bytes(); }
 bool is_in_ring(const Op* load) { return load->plan.engine == Engine::tma || load->plan.engine == Engine::producers; }
 
 // Whether a product is `first`, or only adds more to its sums.
@@ -43,36 +43,6 @@ std::string why_no_producers(const Context& context) {
   if (ir::has_op(body, Opcode::while_) && has([](const Op& op) { return op.is(trait::atomic); }))
     return "it may wait on an atomic";
   return {};
-}
-
-// One trip early, as far as the 16 registers go that each thread can spare.
-void load_small_ahead(const Loads& loads, const std::vector<Op*>& candidates, const Schedule& schedule,
-                      bool (*suits)(const Op& loop)) {
-  std::map<const Op*, std::int64_t> held_bytes;
-  for (Op* load : candidates) {
-    const Op* loop = loads.nesting.parent(load);
-    if (!loads.can_load_ahead(*load) || !suits(*loop) || held_bytes[loop] + bytes_of(load) > 64L * schedule.threads())
-      continue;
-    held_bytes[loop] += bytes_of(load);
-    load->plan.engine = Engine::load_ahead;
-  }
-}
-
-// Without products, the loads of one trip are all that a warp has in flight. The assembler finds more by unrolling a
-// loop, but only a short one, and not past a store or a barrier.
-void load_ahead_without_products(const Context& context) {
-  const Loads loads(context.function);
-  std::vector<Op*> tiles = loads.all();
-  std::erase_if(tiles, [&](const Op* load) {
-    // Many threads hold each element of a tile that is broadcast to a larger one, and the cache has it anyway.
-    const auto dwarfs_it = [&](const Op& op) {
-      return op.code == Opcode::broadcast && op.result()->type.size() > 2 * load->result()->type.size();
-    };
-    const Op* loop = loads.nesting.parent(load);
-    return load->code != Opcode::load || loop == nullptr || ir::any_op(loop->body(), dwarfs_it);
-  });
-  load_small_ahead(loads, tiles, context.schedule(),
-                   [](const Op& loop) { return !ir::any_op(loop.body(), &Op::is_loop); });
 }
 
 class LoadPlanner {
@@ -263,7 +233,7 @@ void plan_loads(Context& context) {
   if (ir::has_op(context.function.body, Opcode::mma)) {
     LoadPlanner(context).run();
   } else if (context.function.hints.stages != 1) {
-    load_ahead_without_products(context);
+    look_ahead_without_products(context);
   }
   schedule->stages = std::max(schedule->stages, 1);
   if (context.target.has(Feature::wgmma) && ir::has_op(context.function.body, Opcode::store_add) &&
