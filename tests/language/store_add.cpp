@@ -50,6 +50,17 @@ TEST(StoreAdd, TakesCoordinatesSubArraysAndScalarsInProgramOrder) {
   EXPECT_EQ(tl::to_host(count)[0], 127);
 }
 
+TEST(StoreAdd, OfBytesEndsBeforeANeighbourIsStored) {
+  auto bytes = test::tensor(std::vector<std::int8_t>(32, 1));
+  const auto add_and_double = [](auto x) {
+    tl::hints({.warps = 1});
+    tl::store_add(x, {0}, tl::full<std::int8_t>({32}, 2));
+    tl::store(x, {0}, tl::load(x, {0}, {32}) * 2);
+  };
+  tl::launch(add_and_double, {1}, bytes);
+  EXPECT_EQ(tl::to_host(bytes), std::vector<std::int8_t>(32, 6));
+}
+
 TEST(StoreAdd, AHugeIndexLandsOutside) {
   tl::Tensor<int, 1> out({8});
   const auto add = [](auto to, auto index) {

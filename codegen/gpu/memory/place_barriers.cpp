@@ -104,6 +104,8 @@ class BarrierPlacer {
     const Type& type = accessed_type(a);
     if (!is_distinct(a.array()) || !is_tiled(a) || !is_tiled(b) || a.array() != b.array()) return false;
     if (type != accessed_type(b) || a.axes() != b.axes()) return false;
+    // An atomic on a byte also touches its neighbour, which may be another thread's.
+    if (size_of(type.element) == 1 && (a.code == Opcode::store_add || b.code == Opcode::store_add)) return false;
     // Only the first of an element's holders stores, but all of them load.
     const bool replicated = !type.layout || std::ranges::any_of(type.layout->digits, &ir::Digit::replicates);
     if (replicated && (a.code == Opcode::load || b.code == Opcode::load)) return false;
