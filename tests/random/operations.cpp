@@ -301,6 +301,8 @@ void Generator::reduce() {
   Reduction kind = dice_.pick({sum, sum, sum, prod, min, max, max, argmin, argmax, any, all});
   if (kind == prod && (is_float(x.type) || x.type == boolean)) kind = sum;
   if (kind == sum && is_float(x.type)) x = tamed(x, x.type);
+  if (kind == sum && (x.type == f32 || x.type == f64) && dice_.percent(50))
+    x = s_.apply("operator*", {x, tamed(operand(i32, x.shape), x.type)});
   if ((kind == sum || kind == prod) && dice_.percent(35)) {
     const bool backwards = dice_.percent(30);
     return keep(s_.value(kind == sum ? "cumsum" : "cumprod", result_of(kind, x.type), x.shape, {x},

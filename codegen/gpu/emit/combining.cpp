@@ -1,6 +1,7 @@
 // Reductions and scans within a warp. A combining function need have no identity, so padding is not filled but skipped.
 #include <algorithm>
 
+#include "codegen/gpu/analysis/dataflow.hpp"
 #include "codegen/gpu/emit/emitter.hpp"
 
 namespace tilery::codegen::gpu {
@@ -9,9 +10,18 @@ namespace {
 // One value of each tile that is being combined.
 using Tuple = Regs;
 
+// The multiplication that gives a sum its terms, if nothing else would see them rounded.
+const Op* fusible_product(const Emitter& e, const Op& op) {
+  const Value* terms = op.inputs().front();
+  const bool is_sum = op.code == Opcode::reduce_in_warp && combining_code(op) == Opcode::add;
+  const bool has_fma = terms->type.element == ElementType::f32 || terms->type.element == ElementType::f64;
+  return is_sum && has_fma && e.uses.only(terms) == &op ? terms->producer(Opcode::mul) : nullptr;
+}
+
 class Combiner {
  public:
-  Combiner(Emitter& e, const Op& op) : e_(e), op_(op), axis_(op.axis()), share_(e.share(op.inputs().front())) {
+  Combiner(Emitter& e, const Op& op)
+      : e_(e), op_(op), axis_(op.axis()), share_(e.share(op.inputs().front())), product_(fusible_product(e, op)) {
     for (const Value* result : op.results) e[result] = Regs(e.share(result).count());
   }
 
@@ -107,7 +117,16 @@ class Combiner {
   }
 
   Tuple reduce_registers(const std::vector<int>& line, std::size_t begin, std::size_t end) {
+    // Longer chains would save few more instructions, and leave fewer to overlap.
+    constexpr std::size_t most_fused = 8;
     if (end - begin == 1) return read(line[begin]);
+    if (product_ != nullptr && end - begin <= most_fused) {
+      const Reg earlier = reduce_registers(line, begin, end - 1)[0];
+      const int last = line[end - 1];
+      const Reg all = e_.arithmetic(Opcode::fma, share_.type.element,
+                                    {e_[product_->lhs()][last], e_[product_->rhs()][last], earlier});
+      return {select(share_.holds(axis_, share_.registers.offsets(axis_)[end - 1]), all, earlier)};
+    }
     const std::size_t middle = (begin + end + 1) / 2;
     const Tuple lower = reduce_registers(line, begin, middle);
     const Tuple both = combine(lower, reduce_registers(line, middle, end));
@@ -188,6 +207,7 @@ class Combiner {
   const Op& op_;
   int axis_;
   Share share_;
+  const Op* product_;
   bool reverse_ = false;
   std::int64_t span_ = 0;
   std::vector<std::size_t> digits_;

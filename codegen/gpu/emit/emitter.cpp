@@ -87,6 +87,7 @@ Emitter::Emitter(const Context& context, ThreadCode& code, LaunchPlan& plan,
       plan(plan),
       arithmetic(code, context),
       ranges(context.function),
+      uses(context.function),
       team(context.schedule()),
       values_(context.function.value_count()),
       tensor_maps_(std::move(tensor_maps)) {}

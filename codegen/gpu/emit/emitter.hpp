@@ -11,6 +11,7 @@
 #include "codegen/gpu/emit/thread_code.hpp"
 #include "codegen/gpu/target/context.hpp"
 #include "ir/analysis/ranges.hpp"
+#include "ir/analysis/uses.hpp"
 
 namespace tilery::codegen::gpu {
 
@@ -71,6 +72,7 @@ class Emitter {
   LaunchPlan& plan;
   Arithmetic arithmetic;
   ir::Ranges ranges;
+  const ir::Uses uses;
   Router router;
   /// The threads that run the present region: those that compute, or the producers.
   Schedule team;
