@@ -173,7 +173,7 @@ void Generator::running_total() {
                 trip)[0]);
 }
 
-/// A loop that mixes small tiles into a state, and stores each state.
+/// A loop that mixes small tiles into a state, and may store each state.
 void Generator::recurrence() {
   const Extents shape = dice_.pick<Extents>({{1, 32}, {1, 128}, {1, 100}, {2, 64}, {16, 16}, {3, 24}, {64, 1}});
   const std::int64_t length = dice_.pick({1, 7, 16, 23, 40});
@@ -187,6 +187,7 @@ void Generator::recurrence() {
   }
   const Var out = own_array(i32, {length * shape[0], shape[1]}, Contents::wild);
   const Var column = s_.block(0);
+  const bool stores = dice_.percent(60);
   const auto trip = [&](const Var& t, const Vars& carried) {
     Var state = carried[0];
     for (std::size_t i = 0; i < arrays.size(); ++i) {
@@ -194,7 +195,8 @@ void Generator::recurrence() {
       state = s_.apply("operator+", {s_.apply("operator*", {state, 3}), s_.cast(x, i32)});
     }
     const Var is_early = s_.apply("operator<", {s_.apply("operator+", {t, dice_.below(4)}), dice_.below(length + 1)});
-    s_.store(out, {t, 0}, s_.where(is_early, state, s_.apply("neg", {state})));
+    state = s_.where(is_early, state, s_.apply("neg", {state}));
+    if (stores) s_.store(out, {t, 0}, state);
     if (dice_.percent(10)) s_.break_if(s_.apply("operator==", {t, 5}));
     return Vars{state};
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "ir/analysis/ranges.hpp"
 #include "ir/analysis/uses.hpp"
 
 namespace tilery::codegen::gpu {
@@ -12,19 +13,21 @@ namespace {
 // This many bytes still leave a multiprocessor 13 blocks.
 constexpr std::int64_t recurrence_ring_bytes = 16 << 10;
 
-bool is_recurrence(const Op& loop) {
-  return loop.code == Opcode::for_ && ir::has_op(loop.body(), Opcode::store) &&
-         std::ranges::any_of(loop.results, [](const Value* x) { return x->type.size() > 1; }) &&
-         !ir::any_op(loop.body(), &Op::is_loop);
+// A few trips would not fill a ring, and one with a gather or an inner loop waits for memory anyway.
+bool is_recurrence(const Op& loop, ir::Ranges& ranges) {
+  const auto waits = [](const Op& op) { return op.is_loop() || op.code == Opcode::gather; };
+  return loop.code == Opcode::for_ && ranges.of(loop.count()).most >= 16 && !ir::any_op(loop.body(), waits) &&
+         std::ranges::any_of(loop.results, [](const Value* x) { return x->type.size() > 1; });
 }
 
-// A recurrence's trips cannot be shared among blocks, so with small tiles its speed is set by how many are in flight.
+// A loop that carries a tile runs its trips in turn, so with small loads its speed is set by how many are in flight.
 void copy_ahead_in_recurrences(Context& context, Loads& loads) {
   Schedule& schedule = context.function.schedule.value();
   const ir::Uses uses(context.function);
+  ir::Ranges ranges(context.function);
   std::int64_t most_bytes = 0;
   ir::walk_collective(context.function.body, [&](const Op& loop) {
-    if (!is_recurrence(loop)) return;
+    if (!is_recurrence(loop, ranges)) return;
     std::vector<Op*> copied;
     std::int64_t bytes = 0;
     for (Op* op : loop.body().ops) {
