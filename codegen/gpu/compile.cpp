@@ -24,6 +24,7 @@ Artifact compile(ir::Function function, const Target& target, const Observer& ob
   Module module("nvptx64-nvidia-cuda", target.name, fmt::format("+ptx{}", target.ptx_version));
   LaunchPlan plan = emit(context, module);
   module.optimise(llvm_pipeline);
+  separate_merged_predicates(module.llvm());
   if (observer.llvm_ir) observer.llvm_ir(module.text());
   const std::string ptx = splice_routines(module.emit(), context.function.routines);
   return {avoid_assembler_faults(ptx), std::move(plan), std::move(context.remarks)};

@@ -232,6 +232,38 @@ TEST(Assembler, ANarrowingConversionSeesTheUpperHalf) {
   EXPECT_EQ(occurrences(ptx, ", whole;"), 8);
 }
 
+TEST(Assembler, ShortExtremesKeepTheirOperands) {
+  // Every row of eight flags, each in one thread.
+  std::vector<bool> flags;
+  std::vector<bool> sorted;
+  for (unsigned row = 0; row < 256; ++row) {
+    for (int i = 0; i < 8; ++i) {
+      flags.push_back((row >> i & 1) != 0);
+      sorted.push_back(i < std::popcount(row));
+    }
+  }
+  const auto sort_rows = [](auto x) {
+    tl::hints({.warps = 1});
+    return tl::sort(x, 1, tl::descending);
+  };
+  EXPECT_EQ(test::evaluate(sort_rows, test::Values<bool>({256, 8}, flags)).elements, sorted);
+  EXPECT_EQ(occurrences(ptx_of<std::uint16_t>([](auto v) { return tl::minimum(v, v * v); }), "min.u16"), 0);
+}
+
+TEST(Assembler, AFlagThatALoopAddsOutlivesTheOneThatItCarries) {
+  const auto count = [](auto x) {
+    const auto is_any = tl::any(x != 0);
+    auto is_first = is_any;
+    for ([[maybe_unused]] auto trip : tl::range(tl::max(x))) {
+      x += tl::cast<int>(is_any);
+      is_first = is_first && tl::sum(x) < 0;
+    }
+    return tl::where(is_first, -1, x);
+  };
+  EXPECT_EQ(test::evaluate(count, test::Values<int>{0, 3, 1}).elements, (std::vector{3, 6, 4}));
+  EXPECT_GE(occurrences(ptx_of<int>(count), "mov.pred"), 2);
+}
+
 TEST(Assembler, AnOperandSurvivesALoopOfTwoProducts) {
   constexpr int n = 64;
   const auto ones = test::tensor(std::vector<tl::f16>(std::size_t{3} * n * n, 1), {3 * n, n});

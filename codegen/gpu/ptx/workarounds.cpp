@@ -1,6 +1,9 @@
 #include "codegen/gpu/ptx/workarounds.hpp"
 
 #include <fmt/format.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/Module.h>
 
 #include <algorithm>
 #include <array>
@@ -12,7 +15,7 @@ struct Replacement {
   /// An instruction is known by its start and its types, whatever modifiers stand between them.
   std::string_view start;
   std::string_view types;
-  /// With the instruction's operands by number, and the instruction itself as the fourth.
+  /// Its arguments are the three operands, the whole instruction, its start, and the first letter of its types.
   std::string_view text;
 };
 
@@ -23,7 +26,12 @@ constexpr std::string_view narrowing =
     "shr.u32 zero, zero, 16; and.b32 zero, zero, high; xor.b32 low, low, zero; mov.b64 whole, {{low, high}}; "
     "{3} {0}, whole; }}\n";
 
-constexpr std::array<Replacement, 9> replacements = {{
+// It packs 16-bit minima and maxima in pairs, and may pack a register that it has since chosen anew.
+constexpr std::string_view wide_extreme =
+    "\t{{ .reg .b16 a, b; .reg .b32 x, y; mov.b16 a, {1}; mov.b16 b, {2}; cvt.{5}32.{5}16 x, a; cvt.{5}32.{5}16 y, b; "
+    "{4}.{5}32 x, x, y; cvt.u16.u32 {0}, x; }}\n";
+
+constexpr std::array<Replacement, 13> replacements = {{
     // It negates a 16-bit integer in 32 bits and then omits a later sign extension, so -(-32768) becomes 32768.
     {"\tneg", ".s16", "\tmul.lo.s16 {0}, {1}, -1;\n"},
     {"\tsub", ".s16", "\tmad.lo.s16 {0}, {2}, -1, {1};\n"},
@@ -32,6 +40,10 @@ constexpr std::array<Replacement, 9> replacements = {{
     {"\tabs", ".s32",
      "\t{{ .reg .b32 sign, flipped; shr.s32 sign, {1}, 31; xor.b32 flipped, {1}, sign; sub.s32 {0}, flipped, sign; "
      "}}\n"},
+    {"\tmin", ".u16", wide_extreme},
+    {"\tmin", ".s16", wide_extreme},
+    {"\tmax", ".u16", wide_extreme},
+    {"\tmax", ".s16", wide_extreme},
     {"\tcvt", ".f32.f64", narrowing},
     {"\tcvt", ".s32.f64", narrowing},
     {"\tcvt", ".u32.f64", narrowing},
@@ -45,7 +57,27 @@ std::string_view take(std::string_view& text, std::string_view ends) {
   return first;
 }
 
+void copy_incoming_predicates(llvm::PHINode& phi) {
+  auto* type = llvm::FunctionType::get(phi.getType(), {phi.getType()}, false);
+  auto* copy = llvm::InlineAsm::get(type, "mov.pred $0, $1;", "=b,b", false);
+  for (llvm::BasicBlock* from : phi.blocks()) {
+    llvm::Value* value = phi.getIncomingValueForBlock(from);
+    if (!llvm::isa<llvm::Constant>(value))
+      phi.setIncomingValueForBlock(from, llvm::IRBuilder<>(from->getTerminator()).CreateCall(copy, {value}));
+  }
+}
+
 }  // namespace
+
+void separate_merged_predicates(llvm::Module& module) {
+  for (llvm::Function& function : module) {
+    for (llvm::BasicBlock& block : function) {
+      for (llvm::PHINode& phi : block.phis()) {
+        if (phi.getType()->isIntegerTy(1)) copy_incoming_predicates(phi);
+      }
+    }
+  }
+}
 
 std::string avoid_assembler_faults(std::string_view ptx) {
   std::string result;
@@ -61,7 +93,8 @@ std::string avoid_assembler_faults(std::string_view ptx) {
     }
     line.remove_prefix(instruction.size());
     const std::array operands = {take(line, ",;"), take(line, ",;"), take(line, ",;")};
-    result += fmt::format(fmt::runtime(found->text), operands[0], operands[1], operands[2], instruction);
+    result += fmt::format(fmt::runtime(found->text), operands[0], operands[1], operands[2], instruction, found->start,
+                          found->types[1]);
   }
   return result;
 }
