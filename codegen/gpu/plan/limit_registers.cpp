@@ -37,12 +37,14 @@ int limit_for(const Context& context) {
   if (schedule.is_specialised()) return Roles(schedule).registers_at_launch;
   // Addresses, masks and the steps of one element's arithmetic, which `peak_registers` does not count.
   constexpr std::int64_t temporaries = 12;
+  const int most = registers_for_each_of(static_cast<int>(ir::round_up(schedule.threads(), warp_group_size)));
+  // Given no limit, the assembler may answer a kernel that must spill with 32 registers, and seven times the spills.
+  if (peak_registers(body) + temporaries > most) return most;
   // At 80, a multiprocessor already holds 768 threads. A lower limit would risk spills for little more.
   if (schedule.cluster > 1 && !ir::any_op(body, [](const Op& op) { return op.is(trait::control); }))
     return limit_for_waiting(std::max<std::int64_t>(peak_registers(body) + temporaries, 80), schedule);
   // The assembler would spill to fit more blocks. That does not help a loop of ordinary multiplications, nor a stream
   // of atomics, whose rate is the L2 cache's.
-  const int most = registers_for_each_of(static_cast<int>(ir::round_up(schedule.threads(), warp_group_size)));
   if (ir::any_op(body, [](const Op& op) { return op.is(trait::tensor_core); }))
     return ir::any_op(body, [](const Op& op) { return op.code == Opcode::store_add; })
                ? most
