@@ -92,7 +92,7 @@ constexpr auto rules = [] {
       {sinh, [](P p) { return p.times(p.x.apply(cosh)); }},
       {cosh, [](P p) { return p.times(p.x.apply(sinh)); }},
       {tanh, [](P p) { return p.times((1 - p.result) * (1 + p.result)); }},
-      {sigmoid, [](P p) { return p.times(p.result * (1 - p.result)); }},
+      {sigmoid, [](P p) { return p.times(p.result * (-p.x).apply(sigmoid)); }},
       {asinh, [](P p) { return p.over(p.x.apply(hypot, p.x.like(1))); }},
       {acosh, [](P p) { return p.over((p.x - 1).apply(sqrt) * (p.x + 1).apply(sqrt)); }},
       {atanh, [](P p) { return p.over((1 - p.x) * (1 + p.x)); }},

@@ -97,6 +97,11 @@ TEST(Derivatives, StayZeroAgainstInfinityAndNan) {
   EXPECT_EQ(gradient_at({0, 2, 3, 1}, [](auto x) { return tl::prod(x); }), (Reals{24, 0, 0, 0}));
 }
 
+TEST(Derivatives, OfASigmoidSurviveInBothTails) {
+  for (const double slope : gradient_at({-50, 50, -50, 50}, [](auto x) { return tl::sigmoid(x); }))
+    EXPECT_NEAR(slope / std::exp(-50.0), 1, 1e-12);
+}
+
 TEST(Derivatives, StopOrAreTheUsersOwn) {
   EXPECT_EQ(gradient_at({1, 2, 3, 4}, [](auto x) { return x * tl::stop_gradient(x); }), (Reals{1, 2, 3, 4}));
   const auto rounded_through = [](auto x) {
