@@ -46,6 +46,13 @@ set_source_files_properties(jit/fixtures.cpp PROPERTIES
   COMPILE_DEFINITIONS FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures" OBJECT_DEPENDS "${fixtures}")
 tilery_bundle(tilery_tests tilery_probe tilery_simulator tilery_null_driver)
 
+set(tutorial ${PROJECT_SOURCE_DIR}/docs/tutorial.md)
+add_custom_command(OUTPUT tutorial.cpp DEPENDS docs/tutorial.cmake ${tutorial}
+  COMMAND ${CMAKE_COMMAND} -DPAGE=${tutorial} -DOUTPUT=tutorial.cpp -P ${CMAKE_CURRENT_SOURCE_DIR}/docs/tutorial.cmake)
+add_library(tilery_tutorial OBJECT tutorial.cpp)
+target_link_libraries(tilery_tutorial PRIVATE tilery::tilery)
+target_compile_options(tilery_tutorial PRIVATE -O0)
+
 # Stands in for a profiler, and prints the ranges that it is given.
 if(TILERY_NVTX_INCLUDE_DIR)
   add_library(tilery_nvtx_listener MODULE probe/nvtx_listener.cpp)

@@ -43,7 +43,7 @@ inline constexpr unsigned compares = 1U << 2 | elementwise;
 inline constexpr unsigned divides = 1U << 3 | elementwise;
 /// It depends on how many bits its type has, so it cannot be done in a narrower one even if the values fit.
 inline constexpr unsigned needs_width = 1U << 4 | elementwise;
-/// The function of its name in the C library and in libdevice, unless a back end has a faster way.
+/// It takes many instructions. Unless a back end has a case for it, it is the C library's or libdevice's function.
 inline constexpr unsigned math = 1U << 5 | elementwise;
 /// Its two operands may change places. Of an atomic: two updates may.
 inline constexpr unsigned commutes = 1U << 6;

@@ -1,5 +1,6 @@
-// Joins multiplications to the additions that use them. This is the only place where that happens: were it left to LLVM
-// or the assembler, one use of a product might see it rounded and another not, and `s - max(s)` would miss zero.
+// Joins multiplications to the additions that use them. Were it left to LLVM or the assembler, one use of a product
+// might see it rounded and another not, and `s - max(s)` would miss zero. The additions of a reduction do not exist
+// until the GPU's emitter orders them, so it fuses those itself, by the same rule.
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>

@@ -12,9 +12,15 @@
 
 namespace test {
 
+/// Gives the driver's result, which is 0 for success.
+template <class... Arguments>
+int try_driver(const char* name, Arguments... arguments) {
+  return reinterpret_cast<int (*)(Arguments...)>(driver_symbol(name))(arguments...);
+}
+
 template <class... Arguments>
 void call_driver(const char* name, Arguments... arguments) {
-  ASSERT_EQ(reinterpret_cast<int (*)(Arguments...)>(driver_symbol(name))(arguments...), 0) << name;
+  ASSERT_EQ(try_driver(name, arguments...), 0) << name;
 }
 
 /// Makes the current device's context the thread's own, for calls that need one.

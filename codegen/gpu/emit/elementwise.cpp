@@ -19,6 +19,11 @@ bool is_exact_division(const Emitter& e, const Op& op) {
   return op.code == Opcode::div && op.result()->type.element == ElementType::f32 && !e.context.function.hints.fast_math;
 }
 
+bool repeats_elements(const Value* x) {
+  const Op* op = x->producer();
+  return x->constant() || (op != nullptr && op->code == Opcode::broadcast);
+}
+
 Regs distinct(const Regs& regs) {
   Regs found;
   for (const Reg x : regs) {
@@ -160,13 +165,14 @@ Regs scaled(Emitter& e, const Op& op) {
   return e.code.branch(any, [&] { return Lowering(e, op).run(); }, [&] { return e[op.lhs()]; });
 }
 
-void renew(Emitter& e, const Op& op) {
+Regs renewed(Emitter& e, const Op& op) {
   // No grid has 2^31 blocks, but only the host knows that.
   const Reg zero = e.code.argument(offsetof(LaunchHeader, grid), 32) >> e.code.i32(31);
   Regs words = e.words_of(op.input());
   for (Reg& word : words) word = e.code.ptx({.results = {word}}, "xor.b32 #, ?, ?;", {word, zero})[0];
   std::span<const Reg> rest = words;
   e.take_words(op.result(), rest);
+  return e[op.result()];
 }
 
 Regs called(Emitter& e, const Op& op) {
@@ -187,33 +193,44 @@ Regs called(Emitter& e, const Op& op) {
   return results;
 }
 
-Regs results_of(Emitter& e, const Op& op) {
-  const ElementType type = op.result()->type.element;
-  if (op.code == Opcode::constant) return Regs(e.share(op.result()).count(), e.arithmetic.number({type, op.bits()}));
-  if (op.code == Opcode::iota) {
-    const Share share = e.share(op.result());
-    Regs positions;
-    for (int reg = 0; reg < share.count(); ++reg) {
-      positions.push_back(
-          (share.origin(op.axis()) + share.registers.offset(reg)[op.axis()]).resized(ir::bits_of(type), true));
-    }
-    return positions;
+Regs filled(Emitter& e, const Op& op) {
+  return Regs(e.share(op.result()).count(), e.arithmetic.number({op.result()->type.element, op.bits()}));
+}
+
+Regs positions(Emitter& e, const Op& op) {
+  const Share share = e.share(op.result());
+  const int bits = ir::bits_of(op.result()->type.element);
+  Regs results;
+  for (int reg = 0; reg < share.count(); ++reg)
+    results.push_back((share.origin(op.axis()) + share.registers.offset(reg)[op.axis()]).resized(bits, true));
+  return results;
+}
+
+Regs quotients(Emitter& e, const Op& op) {
+  const Regs divisors = distinct(e[op.rhs()]);
+  // A refined reciprocal and its checks cost about as much as eight quotients save.
+  const bool has_few_divisors = distinct(e[op.lhs()]).size() >= 8 * divisors.size();
+  return has_few_divisors ? divide_by_few(e, op, divisors) : Lowering(e, op).run();
+}
+
+using ShareEmitter = Regs (*)(Emitter&, const Op&);
+
+// What emits an operation that needs the thread's whole share at once, or null for one that goes element by element.
+ShareEmitter share_emitter(const Emitter& e, const Op& op) {
+  switch (op.code) {
+    case Opcode::constant: return filled;
+    case Opcode::iota: return positions;
+    case Opcode::call: return called;
+    case Opcode::scale: return scaled;
+    case Opcode::renew: return renewed;
+    default: return is_exact_division(e, op) && repeats_elements(op.rhs()) ? quotients : nullptr;
   }
-  if (op.code == Opcode::call) return called(e, op);
-  if (op.code == Opcode::scale) return scaled(e, op);
-  if (is_exact_division(e, op)) {
-    const Regs divisors = distinct(e[op.rhs()]);
-    // A refined reciprocal and its checks cost about as much as eight quotients save.
-    if (distinct(e[op.lhs()]).size() >= 8 * divisors.size()) return divide_by_few(e, op, divisors);
-  }
-  return Lowering(e, op).run();
 }
 
 }  // namespace
 
 bool works_singly(const Emitter& e, const Op& op) {
-  if (is_exact_division(e, op)) return op.rhs()->producer(Opcode::broadcast) == nullptr && !op.rhs()->constant();
-  return op.is(trait::elementwise) && op.code != Opcode::call && op.code != Opcode::scale && op.code != Opcode::renew;
+  return op.is(trait::elementwise) && share_emitter(e, op) == nullptr;
 }
 
 void emit_in_strips(Emitter& e, std::span<const Op* const> chain) {
@@ -237,8 +254,8 @@ void emit_in_strips(Emitter& e, std::span<const Op* const> chain) {
 }
 
 void emit_elementwise(Emitter& e, const Op& op) {
-  if (op.code == Opcode::renew) return renew(e, op);
-  e[op.result()] = results_of(e, op);
+  const ShareEmitter whole = share_emitter(e, op);
+  e[op.result()] = whole != nullptr ? whole(e, op) : Lowering(e, op).run();
 }
 
 }  // namespace tilery::codegen::gpu

@@ -86,6 +86,25 @@ TEST_F(Driver, AKernelsFirstUseMayBeInSomebodyElsesCapture) {
   EXPECT_EQ(values.size(), 4);
 }
 
+TEST_F(Driver, ACaptureThatSomebodyElseSpoiltIsNamedAsTheCause) {
+  tl::Tensor<int, 0> total;
+  const test::ForeignStream foreign;
+  const tl::Stream stream = foreign.borrow();
+  const auto increase = [&] { tl::launch(test::increase, {.grid = {1}, .stream = stream}, total, 1); };
+  increase();
+  stream.synchronize();
+
+  call_driver("cuStreamBeginCapture_v2", stream.native(), 0);
+  ASSERT_NE(test::try_driver("cuStreamSynchronize", stream.native()), 0);
+  EXPECT_TRUE(fails(increase, {"spoilt", "capture again"}));
+  void* graph = nullptr;
+  ASSERT_NE(test::try_driver("cuStreamEndCapture", stream.native(), &graph), 0);
+
+  increase();
+  stream.synchronize();
+  EXPECT_EQ(tl::to_host(total), Ints{2});
+}
+
 TEST_F(Driver, OneThreadMayWaitWhileAnotherCaptures) {
   tl::Tensor<int, 0> captured;
   tl::Tensor<int, 0> direct;
