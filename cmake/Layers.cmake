@@ -49,7 +49,7 @@ layer(runtime runtime/launch runtime/memory runtime/streams runtime/profile runt
 layer(runtime/export USES support/ abi/ runtime/)
 layer(arrays USES support/ runtime/)
 
-layer(jit/inspect USES support/ runtime/profile/)
+layer(jit/inspect USES support/ runtime/profile/ runtime/cuda/spills)
 layer(jit/cache USES support/ abi/ ir/core/ codegen/artifact)
 layer(jit/trace USES support/ ir/core/ ir/analysis/workload frontend/tracer/ derivatives/derive runtime/ jit/cache/ jit/inspect/)
 layer(jit/tuning USES support/ runtime/ jit/cache/ jit/inspect/ jit/trace/)

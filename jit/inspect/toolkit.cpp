@@ -14,11 +14,14 @@
 #include <sstream>
 #include <vector>
 
+#include "runtime/cuda/spills.hpp"
 #include "support/files.hpp"
 #include "support/support.hpp"
 
 namespace tilery::jit {
 namespace {
+
+using runtime::cuda::ThreadResources;
 
 namespace fs = std::filesystem;
 
@@ -63,6 +66,14 @@ std::optional<std::string> find_program(const std::string& name) {
   return std::nullopt;
 }
 
+/// The number that stands before `unit`, or zero.
+int number_before(std::string_view report, std::string_view unit) {
+  const std::size_t end = report.find(unit);
+  if (end == std::string_view::npos || end == 0) return 0;
+  const std::size_t begin = report.rfind(' ', end - 1) + 1;
+  return static_cast<int>(parse_count(report.substr(begin, end - begin)).value_or(0));
+}
+
 /// A private folder that holds one kernel while programs work on it.
 class Workbench {
  public:
@@ -78,11 +89,17 @@ class Workbench {
 
   [[nodiscard]] std::string cubin() const { return folder_ + "/kernel.cubin"; }
 
-  /// Returns the assembler's report.
-  [[nodiscard]] std::string assemble(const std::string& ptxas, const std::string& ptx,
-                                     const std::string& target) const {
-    write_file(source(), ptx);
-    return run({ptxas, "--verbose", "--gpu-name", target, "--output-file", cubin(), source()});
+  /// Makes the same code as loading the kernel would.
+  [[nodiscard]] ThreadResources assemble(const std::string& ptxas, const std::string& ptx,
+                                         const std::string& target) const {
+    const auto once = [&](const std::string& text) {
+      write_file(source(), text);
+      const std::string report = run({ptxas, "--verbose", "--gpu-name", target, "--output-file", cubin(), source()});
+      return ThreadResources{number_before(report, " registers"), number_before(report, " bytes stack frame")};
+    };
+    const ThreadResources given = once(ptx);
+    const auto roomier = runtime::cuda::with_all_registers(ptx, given);
+    return roomier ? once(*roomier) : given;
   }
 
   /// Returns all that the program writes. No shell is involved.
@@ -114,14 +131,6 @@ class Workbench {
 
   std::string folder_;
 };
-
-/// The number that stands before `unit`, or zero.
-int number_before(std::string_view report, std::string_view unit) {
-  const std::size_t end = report.find(unit);
-  if (end == std::string_view::npos || end == 0) return 0;
-  const std::size_t begin = report.rfind(' ', end - 1) + 1;
-  return static_cast<int>(parse_count(report.substr(begin, end - begin)).value_or(0));
-}
 
 }  // namespace
 
@@ -169,9 +178,9 @@ std::string disassemble(const std::string& ptx, const std::string& target) {
 void measure_with_ptxas(const std::string& ptx, const std::string& target, Resources& resources) {
   const auto ptxas = find_program("ptxas");
   if (!ptxas) return;
-  const std::string report = Workbench().assemble(*ptxas, ptx, target);
-  resources.registers = number_before(report, " registers");
-  resources.spilled_bytes = number_before(report, " bytes stack frame");
+  const ThreadResources given = Workbench().assemble(*ptxas, ptx, target);
+  resources.registers = given.registers;
+  resources.spilled_bytes = given.stack_bytes;
 }
 
 }  // namespace tilery::jit

@@ -7,6 +7,7 @@
 #include "runtime/cuda/gpu.hpp"
 #include "runtime/cuda/graph.hpp"
 #include "runtime/cuda/module.hpp"
+#include "runtime/cuda/spills.hpp"
 #include "runtime/cuda/tensor_maps.hpp"
 #include "runtime/header_fields.hpp"
 #include "runtime/memory/views.hpp"
@@ -49,6 +50,9 @@ class GpuExecutable final : public Executable {
                 .shared_bytes = static_cast<unsigned>(plan.shared_bytes),
                 .attributes = attributes_.data()} {
     const RelaxedScope scope(context_);
+    const ThreadResources given{get(FunctionAttribute::num_regs), get(FunctionAttribute::local_size_bytes)};
+    if (const auto roomier = with_all_registers(ptx, given))
+      gpu_.unload(std::exchange(module_, Module(context_, *roomier, plan.entry)).library);
     for (const TensorMapPlan& map : plan.tensor_maps) maps_.emplace_back(map, parameters);
     if (is_cuda_cpp_) std::ranges::copy(plan.cuda_block, config_.block.begin());
     std::size_t word = detail::header_words;

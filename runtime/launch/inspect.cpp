@@ -1,7 +1,6 @@
 #include <tilery/inspect.hpp>
 
-#include <algorithm>
-
+#include "runtime/cuda/spills.hpp"
 #include "runtime/launch/variant.hpp"
 #include "runtime/thread_state.hpp"
 #include "support/support.hpp"
@@ -38,15 +37,9 @@ std::string CompiledKernel::llvm_ir() const { return program_of(variant_).text(T
 std::string CompiledKernel::ptx() const { return program_of(variant_).text(Text::ptx); }
 std::string CompiledKernel::sass() const { return program_of(variant_).text(Text::sass); }
 
-// The driver counts as local memory what the code itself asks for, as `sin` does for huge angles. That is no spill.
 Resources CompiledKernel::resources() const {
   Resources found = program_of(variant_).resources(variant_->device());
-  const std::string code = found.spilled_bytes > 0 ? ptx() : "";
-  if (const std::size_t own = code.find("__local_depot"); own != std::string::npos) {
-    const std::string_view size = std::string_view(code).substr(code.find('[', own) + 1);
-    found.spilled_bytes =
-        std::max(0, found.spilled_bytes - static_cast<int>(parse_count(size.substr(0, size.find(']'))).value_or(0)));
-  }
+  if (found.spilled_bytes > 0) found.spilled_bytes = runtime::cuda::spilled_bytes(ptx(), found.spilled_bytes);
   return found;
 }
 

@@ -38,12 +38,9 @@ int limit_for(const Context& context) {
   // Addresses, masks and the steps of one element's arithmetic, which `peak_registers` does not count.
   constexpr std::int64_t temporaries = 12;
   const int most = registers_for_each_of(static_cast<int>(ir::round_up(schedule.threads(), warp_group_size)));
-  const std::int64_t needed = peak_registers(body) + temporaries;
-  // Given no limit, the assembler may answer a kernel that must spill with 32 registers, and seven times the spills.
-  if (needed > most) return most;
   // At 80, a multiprocessor already holds 768 threads. A lower limit would risk spills for little more.
   if (schedule.cluster > 1 && !ir::any_op(body, [](const Op& op) { return op.is(trait::control); }))
-    return limit_for_waiting(std::max<std::int64_t>(needed, 80), schedule);
+    return limit_for_waiting(std::max<std::int64_t>(peak_registers(body) + temporaries, 80), schedule);
   // The assembler would spill to fit more blocks. That does not help a loop of ordinary multiplications, nor a stream
   // of atomics, whose rate is the L2 cache's.
   if (ir::any_op(body, [](const Op& op) { return op.is(trait::tensor_core); }))
