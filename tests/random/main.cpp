@@ -18,8 +18,8 @@ namespace tilery::fuzz {
 namespace {
 
 constexpr std::string_view usage =
-    R"(usage: tilery_random_kernels [--seeds FIRST:COUNT] [--jobs N] [--show] [--no-shrink]
-  --seeds      which kernels to run; 0:100 by default
+    R"(usage: tilery_random_kernels [--seeds FIRST:COUNT]... [--jobs N] [--show] [--no-shrink]
+  --seeds      which kernels to run, in ranges of 1 to 10^8; 0:100 by default
   --jobs       how many threads run them; with more than one, a kernel that fails is not shrunk
   --show       print each kernel before it runs
   --no-shrink  print only the seed and the difference for a kernel that fails
@@ -27,8 +27,7 @@ TILERY_DEVICE chooses the device. With the CPU, only optimised and unoptimised k
 )";
 
 struct Options {
-  std::uint64_t first = 0;
-  std::uint64_t count = 100;
+  std::vector<std::uint64_t> seeds;
   std::uint64_t jobs = 1;
   bool shows = false;
   bool shrinks = true;
@@ -37,6 +36,19 @@ struct Options {
 bool parse_number(std::string_view text, std::uint64_t& number) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   return error == std::errc() && end == text.end();
+}
+
+bool add_seeds(std::string_view range, std::vector<std::uint64_t>& seeds) {
+  constexpr std::uint64_t most = 100'000'000;
+  const std::size_t colon = range.find(':');
+  std::uint64_t first = 0;
+  std::uint64_t count = 0;
+  if (colon == std::string_view::npos || !parse_number(range.substr(0, colon), first) ||
+      !parse_number(range.substr(colon + 1), count) || count == 0 || count > most) {
+    return false;
+  }
+  for (std::uint64_t i = 0; i < count; ++i) seeds.push_back(first + i);
+  return true;
 }
 
 std::optional<Options> parse_options(std::span<char*> arguments) {
@@ -50,16 +62,12 @@ std::optional<Options> parse_options(std::span<char*> arguments) {
     } else if (name == "--jobs" && ++i < arguments.size()) {
       if (!parse_number(arguments[i], options.jobs) || options.jobs == 0 || options.jobs > 1024) return std::nullopt;
     } else if (name == "--seeds" && ++i < arguments.size()) {
-      const std::string_view seeds = arguments[i];
-      const std::size_t colon = seeds.find(':');
-      if (colon == std::string_view::npos || !parse_number(seeds.substr(0, colon), options.first) ||
-          !parse_number(seeds.substr(colon + 1), options.count)) {
-        return std::nullopt;
-      }
+      if (!add_seeds(arguments[i], options.seeds)) return std::nullopt;
     } else {
       return std::nullopt;
     }
   }
+  if (options.seeds.empty()) add_seeds("0:100", options.seeds);
   return options;
 }
 
@@ -164,10 +172,11 @@ bool run_seed(std::uint64_t seed, const Options& options, Device device, Tally& 
 int run_seeds(const Options& options) {
   for (const int signal : {SIGSEGV, SIGABRT, SIGILL, SIGFPE, SIGBUS, SIGTERM}) std::signal(signal, on_crash);
   const Device device = Device::current();
+  const std::uint64_t count = options.seeds.size();
   Tally tally;
   const auto work = [&] {
-    for (std::uint64_t i = 0; (i = tally.started++) < options.count;) {
-      if (!run_seed(options.first + i, options, device, tally)) return;
+    for (std::uint64_t i = 0; (i = tally.started++) < count;) {
+      if (!run_seed(options.seeds[i], options, device, tally)) return;
     }
   };
   {
@@ -175,10 +184,10 @@ int run_seeds(const Options& options) {
     for (std::jthread& thread : others) thread = std::jthread(work);
     work();
   }
-  report(fmt::format("{} of {} random kernels agree on {}; {} are too large for it\n", tally.agreed.load(),
-                     options.count, device.name(), tally.refused.load()));
+  report(fmt::format("{} of {} random kernels agree on {}; {} are too large for it\n", tally.agreed.load(), count,
+                     device.name(), tally.refused.load()));
   // The generator seldom exceeds a device, so many refusals mean that the compiler has become wasteful.
-  const bool passes = tally.agreed + tally.refused == options.count && tally.refused <= 1 + options.count / 50;
+  const bool passes = tally.agreed + tally.refused == count && tally.refused <= 1 + count / 50;
   return passes ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
