@@ -264,6 +264,50 @@ TEST(Assembler, AFlagThatALoopAddsOutlivesTheOneThatItCarries) {
   EXPECT_GE(occurrences(ptx_of<int>(count), "mov.pred"), 2);
 }
 
+TEST(Assembler, AScanWaitsForLanesThatRetriedAnAtomic) {
+  constexpr int rows = 33;
+  constexpr int columns = 16;
+  const auto kernel = [](auto most, auto x, auto sums) {
+    const auto values = tl::load(x, {0, 0}, {rows, columns});
+    tl::atomic_max(most, {tl::iota(columns) % 2}, tl::cast<tl::f16>(values));
+    tl::store(sums, {0, 0}, tl::cumsum(values, 0));
+  };
+  tl::Tensor<tl::f16, 1> most({2});
+  const auto x = test::tensor(test::sequence<int>(rows * columns), {rows, columns});
+  tl::Tensor<int, 2> sums({rows, columns});
+  tl::launch(kernel, {3}, most, x, sums);
+  std::vector<int> expected = test::sequence<int>(rows * columns);
+  for (int i = columns; i < rows * columns; ++i) expected[i] += expected[i - columns];
+  EXPECT_EQ(tl::to_host(sums), expected);
+
+  const std::string ptx = tl::compile(tl::Target("sm_90a"), kernel, most, x, sums).ptx();
+  EXPECT_EQ(occurrences(ptx, "bar.warp.sync"), 1);
+}
+
+TEST(Assembler, TakesEveryPlanOfAProductThatOutgrowsTheRegisters) {
+  constexpr int m = 192;
+  constexpr int n = 104;
+  constexpr int k = 96;
+  const auto kernel = [](auto a, auto b, auto c, int plan) {
+    tl::hints({.plan = plan});
+    auto sum = tl::zeros<int>({m, n});
+    for (auto p : tl::range(a.extent(1) / k)) {
+      const auto tripled = tl::cast<std::uint8_t>(tl::cast<int>(tl::load(a, {0, p}, {m, k})) * 3);
+      sum = tl::mma(tripled, tl::load(b, {p, 0}, {k, n}), 1 - sum);
+    }
+    tl::store(c, {0, 0}, sum);
+  };
+  const auto a = test::tensor(std::vector<std::uint8_t>(std::size_t{m} * 3 * k, 1), {m, 3 * k});
+  const auto b = test::tensor(std::vector<std::uint8_t>(std::size_t{3} * k * n, 2), {3 * k, n});
+  for (int plan = 0; plan < 5; ++plan) {
+    tl::Tensor<int, 2> c({m, n});
+    // This runs `ptxas`, where there is one.
+    EXPECT_NO_THROW(std::ignore = tl::compile(tl::Target("sm_90a"), kernel, a, b, c, tl::constant(plan)).resources());
+    tl::launch(kernel, {1}, a, b, c, tl::constant(plan));
+    EXPECT_EQ(tl::to_host(c), std::vector<int>(std::size_t{m} * n, 1 + 6 * k));
+  }
+}
+
 TEST(Assembler, AnOperandSurvivesALoopOfTwoProducts) {
   constexpr int n = 64;
   const auto ones = test::tensor(std::vector<tl::f16>(std::size_t{3} * n * n, 1), {3 * n, n});

@@ -62,6 +62,7 @@ class Atomic {
       results = code_.branch(width == 1 ? code_.flag(true) : places.is_uncut(), by(width, false), by(1, false));
     }
     if (!op_.results.empty()) e_[op_.result()] = results;
+    if (retries_) e_.rejoin_lanes();
   }
 
  private:
@@ -166,6 +167,7 @@ class Atomic {
 
   // The narrowest compare-and-swap has 16 bits, so a byte shares it with its neighbour, which it leaves as it is.
   Reg by_retrying(Reg address, Reg value, Reg expected) {
+    retries_ = true;
     const int bits = std::max(bits_, 16);
     const Reg shift = bits_ == 8 ? (address & 1).resized(bits) * 8 : code_.integer(bits, 0);
     if (bits_ == 8) address = address & -2;
@@ -190,6 +192,7 @@ class Atomic {
   int bits_;
   std::string scope_;
   std::string qualifiers_;
+  bool retries_ = false;
 };
 
 }  // namespace

@@ -146,6 +146,10 @@ Reg Emitter::shuffle(Reg x, const char* mode, Reg operand) {
       .as(x);
 }
 
+void Emitter::rejoin_lanes() {
+  if (!is_in_element) code.ptx({}, "bar.warp.sync -1;");
+}
+
 void Emitter::run(const Region& region) {
   for (std::span<Op* const> rest = region.ops; !rest.empty();) rest = rest.subspan(emit_chain(*this, rest));
 }

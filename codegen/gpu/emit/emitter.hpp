@@ -79,6 +79,8 @@ class Emitter {
   /// Whether those are the producers, and whether a single thread stands for them.
   bool is_producing = false;
   bool is_alone = false;
+  /// Within a `per_element`, where each lane goes its own way.
+  bool is_in_element = false;
   /// Its number among the threads that a tile is spread over.
   Reg thread;
   Reg lane;
@@ -103,6 +105,9 @@ class Emitter {
 
   /// `mode` is "bfly" or "idx".
   Reg shuffle(Reg x, const char* mode, Reg operand);
+  /// Follows any loop of atomics that lanes may leave at different times. The hardware does not wait for the last of
+  /// them, and the assembler, left to guard each later shuffle, may miss those that it moves across a barrier.
+  void rejoin_lanes();
   void run(const Region& region);
   void run(const Op& op);
 

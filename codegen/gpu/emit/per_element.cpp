@@ -23,8 +23,12 @@ class ElementRunner {
     }
     // Of the threads that hold a scalar, the first does what must happen once. Here each is the only one.
     const Reg thread = std::exchange(e_.thread, e_.code.i32(0));
+    const bool is_nested = std::exchange(e_.is_in_element, true);
     const std::vector<Regs> results = is_worth_copying() ? in_copies(elements) : in_loop(elements);
     e_.thread = thread;
+    e_.is_in_element = is_nested;
+    if (ir::any_op(op_.body(), [](const Op& op) { return op.is(trait::atomic) || op.code == Opcode::store_add; }))
+      e_.rejoin_lanes();
     for (const Value* result : op_.results) {
       Regs& tile = e_[result] = {};
       for (const Regs& of_element : results) tile.push_back(of_element[result->index]);

@@ -99,6 +99,17 @@ class Planner {
             ir::round_up(product.op->lhs()->type.shape.back(), instruction.depth), element};
   }
 
+  // The assembler cannot always spill the sums of a running `wgmma`, and then refuses the kernel.
+  [[nodiscard]] bool assembler_takes(const Dimensions& size, int across) const {
+    // It holds one instruction to the registers that a thread has at launch.
+    constexpr std::int64_t beside_instruction = 32;
+    const Roles roles({.warps = plan_.warps, .producers = 4, .resident = plan_.resident});
+    const std::int64_t of_instruction = std::min(size.columns / across, widest_wgmma) / 2;
+    const std::int64_t of_product = size.rows * size.columns / (std::int64_t{warp_size} * plan_.warps);
+    return of_instruction + beside_instruction <= roles.registers_at_launch &&
+           of_product + other_registers <= roles.most_consumer_registers();
+  }
+
   [[nodiscard]] ir::OpPlan choose_instruction(const ProductGraph::Product& product, Engine preferred) const {
     ir::OpPlan own{.engine = Engine::mma_sync, .transposed = is_turned(product.sum)};
     const Dimensions size = dimensions(product);
@@ -106,11 +117,7 @@ class Planner {
       return own;
     const int groups = plan_.warps / 4;
     const int across = size.rows % (wgmma_rows * groups) == 0 ? 1 : groups;
-    // One instruction's sums must fit the registers that a thread has at launch, with the producers' beside it.
-    constexpr std::int64_t beside_sums = 32;
-    const bool fits = std::min(size.columns / across, widest_wgmma) / 2 + beside_sums <=
-                      registers_for_each_of((warp_size * plan_.warps + warp_group_size) * plan_.resident);
-    if (!fits || size.rows % wgmma_rows != 0 ||
+    if (!assembler_takes(size, across) || size.rows % wgmma_rows != 0 ||
         size.columns % (std::int64_t{Instruction(size.element).column_multiple} * across) != 0)
       return own;
     own.engine = Engine::wgmma;
