@@ -250,6 +250,33 @@ TEST(Assembler, ShortExtremesKeepTheirOperands) {
   EXPECT_EQ(occurrences(ptx_of<std::uint16_t>([](auto v) { return tl::minimum(v, v * v); }), "min.u16"), 0);
 }
 
+// The tile lies wholly before the array, so its words are the padding, which only the assembler sees as constants.
+template <class Narrow>
+void expect_constant_bytes_to_widen() {
+  constexpr int rows = 4;
+  constexpr int columns = 128;
+  constexpr unsigned padding = 0x48444038;
+  const auto widen = [](auto words, auto out) {
+    const auto tile = tl::load_at(words, {0, 0, -1}, {rows, columns, 1}, padding);
+    tl::store(out, {0, 0, 0}, tl::cast<tl::f16>(tl::bitcast<Narrow>(tile)));
+  };
+  tl::Tensor<unsigned, 3> words({rows, columns, 2});
+  tl::Tensor<tl::f16, 3> out({rows, columns, 4});
+  tl::launch(widen, {1}, words, out);
+  std::vector<tl::f16> expected;
+  for (int i = 0; i < rows * columns; ++i) {
+    for (const Narrow x : std::bit_cast<std::array<Narrow, 4>>(padding)) expected.emplace_back(static_cast<float>(x));
+  }
+  EXPECT_EQ(tl::to_host(out), expected);
+  const std::string ptx = tl::compile(tl::Target("sm_90a"), widen, words, out).ptx();
+  EXPECT_TRUE(contains(ptx, {"cvt.rn.f16x2", "mov.b32 both"}));
+}
+
+TEST(Assembler, ConstantEightBitFloatsKeepTheirUpperPair) {
+  expect_constant_bytes_to_widen<tl::f8e4m3>();
+  expect_constant_bytes_to_widen<tl::f8e5m2>();
+}
+
 TEST(Assembler, AFlagThatALoopAddsOutlivesTheOneThatItCarries) {
   const auto count = [](auto x) {
     const auto is_any = tl::any(x != 0);

@@ -31,7 +31,13 @@ constexpr std::string_view wide_extreme =
     "\t{{ .reg .b16 a, b; .reg .b32 x, y; mov.b16 a, {1}; mov.b16 b, {2}; cvt.{5}32.{5}16 x, a; cvt.{5}32.{5}16 y, b; "
     "{4}.{5}32 x, x, y; cvt.u16.u32 {0}, x; }}\n";
 
-constexpr std::array<Replacement, 13> replacements = {{
+// It converts a pair of 8-bit floats straight from a register's upper half, and garbles them if it later finds that
+// register constant. With the pair in both halves it keeps them, and makes the same code otherwise.
+constexpr std::string_view widening =
+    "\t{{ .reg .b32 both; .reg .b16 low, high; mov.b32 both, {{{1}, {1}}}; mov.b32 {{low, high}}, both; "
+    "{3} {0}, low; }}\n";
+
+constexpr std::array<Replacement, 15> replacements = {{
     // It negates a 16-bit integer in 32 bits and then omits a later sign extension, so -(-32768) becomes 32768.
     {"\tneg", ".s16", "\tmul.lo.s16 {0}, {1}, -1;\n"},
     {"\tsub", ".s16", "\tmad.lo.s16 {0}, {2}, -1, {1};\n"},
@@ -49,6 +55,8 @@ constexpr std::array<Replacement, 13> replacements = {{
     {"\tcvt", ".u32.f64", narrowing},
     {"\tcvt", ".f32.s64", narrowing},
     {"\tcvt", ".f32.u64", narrowing},
+    {"\tcvt", ".f16x2.e4m3x2", widening},
+    {"\tcvt", ".f16x2.e5m2x2", widening},
 }};
 
 std::string_view take(std::string_view& text, std::string_view ends) {
