@@ -168,8 +168,11 @@ class Folder {
 
   Value* lookup(const Op& op) {
     const Shape& shape = op.result()->type.shape;
-    if (const auto index = op.indices()->constant(); index && !op.result()->type.layout)
+    if (const auto index = op.indices()->constant(); index && !op.result()->type.layout) {
+      // Only IR that was written as text can be out of range.
+      if (index->bits < 0 || index->bits >= op.input()->type.shape[op.axis()]) return nullptr;
       return b_.broadcast(b_.slice(op.input(), op.axis(), index->bits, 1), shape);
+    }
     // A table need not be repeated for each row that looks it up.
     const Op* repeat = op.input()->producer(Opcode::broadcast);
     if (repeat == nullptr || repeat->input()->type.is_scalar()) return nullptr;
