@@ -23,10 +23,9 @@ file(GLOB_RECURSE api_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_
      support/*.cpp runtime/*.cpp jit/*.cpp language/*.cpp derivatives/*.cpp ops/*.cpp)
 list(FILTER api_sources EXCLUDE REGEX /internal/)
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
-add_custom_command(OUTPUT manual.cpp DEPENDS docs/extract.cmake ${pages}
-  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=manual.cpp
-          -P ${CMAKE_CURRENT_SOURCE_DIR}/docs/extract.cmake)
-add_executable(tilery_tests ${api_sources} manual.cpp)
+add_custom_command(OUTPUT manual.cpp tutorial.cpp DEPENDS docs/extract.cmake ${pages}
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/docs/extract.cmake)
+add_executable(tilery_tests ${api_sources} manual.cpp tutorial.cpp)
 target_include_directories(tilery_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tilery_tests PRIVATE tilery::tilery GTest::gtest nlohmann_json::nlohmann_json ${TILERY_ZLIB}
                                            Threads::Threads ${CMAKE_DL_LIBS})
@@ -45,13 +44,6 @@ file(GLOB fixtures CONFIGURE_DEPENDS fixtures/*)
 set_source_files_properties(jit/fixtures.cpp PROPERTIES
   COMPILE_DEFINITIONS FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures" OBJECT_DEPENDS "${fixtures}")
 tilery_bundle(tilery_tests tilery_probe tilery_simulator tilery_null_driver)
-
-set(tutorial ${PROJECT_SOURCE_DIR}/docs/tutorial.md)
-add_custom_command(OUTPUT tutorial.cpp DEPENDS docs/tutorial.cmake ${tutorial}
-  COMMAND ${CMAKE_COMMAND} -DPAGE=${tutorial} -DOUTPUT=tutorial.cpp -P ${CMAKE_CURRENT_SOURCE_DIR}/docs/tutorial.cmake)
-add_library(tilery_tutorial OBJECT tutorial.cpp)
-target_link_libraries(tilery_tutorial PRIVATE tilery::tilery)
-target_compile_options(tilery_tutorial PRIVATE -O0)
 
 # Stands in for a profiler, and prints the ranges that it is given.
 if(TILERY_NVTX_INCLUDE_DIR)

@@ -1,10 +1,14 @@
-# Writes to OUTPUT a test for each marked snippet in the Markdown files under ROOT. After "```cpp", the mark "kernel"
-# makes a snippet the body of a kernel, "host" that of a function, and "cuda" that of one that needs a GPU and NVRTC;
-# snippets.hpp has what each may use.
+# Writes two sources from the marked snippets of the Markdown files under ROOT. After "```cpp", the mark "kernel" makes
+# a snippet the body of a kernel, "host" that of a function, and "cuda" that of one that needs a GPU and NVRTC.
+# - manual.cpp has a test for each; snippets.hpp has what each may use.
+# - tutorial.cpp is the file that the tutorial's reader would write, with only the headers that its first snippet names.
 cmake_minimum_required(VERSION 3.25)
 
 file(GLOB pages RELATIVE ${ROOT} ${ROOT}/README.md ${ROOT}/docs/*.md)
 set(source "#include \"tests/docs/snippets.hpp\"\n")
+file(READ ${ROOT}/docs/tutorial.md tutorial)
+string(REGEX MATCH "```cpp\n([^`]*)```" first_snippet "${tutorial}")
+set(tutorial "${CMAKE_MATCH_1}")
 foreach(page IN LISTS pages)
   file(READ ${ROOT}/${page} rest)
   cmake_path(GET page STEM name)
@@ -21,6 +25,10 @@ foreach(page IN LISTS pages)
     string(LENGTH "${skipped}" count)
     math(EXPR line "${line} + ${count}")
     string(APPEND source "#line ${line} \"${page}\"\n${kind}_SNIPPET(${name}_${line}) {\n${snippet}}\n")
+    if(name STREQUAL "tutorial")
+      string(APPEND tutorial "void snippet_${line}() {\n${snippet}}\n")
+    endif()
   endwhile()
 endforeach()
-file(WRITE ${OUTPUT} "${source}")
+file(WRITE manual.cpp "${source}")
+file(WRITE tutorial.cpp "${tutorial}")

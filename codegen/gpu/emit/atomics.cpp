@@ -204,6 +204,8 @@ Reg may_lose_subnormal(Emitter& e, Reg addend) {
   return e.arithmetic(Opcode::lt, ElementType::f32, ElementType::boolean, {size, e.code.f32(0x1p-101F)});
 }
 
+bool needs_atomics(const Op& op) { return op.is(trait::atomic) || op.code == Opcode::store_add; }
+
 void emit_atomic(Emitter& e, const Op& op) { Atomic(e, op).run(); }
 
 }  // namespace tilery::codegen::gpu

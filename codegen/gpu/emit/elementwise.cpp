@@ -223,14 +223,17 @@ ShareEmitter share_emitter(const Emitter& e, const Op& op) {
     case Opcode::call: return called;
     case Opcode::scale: return scaled;
     case Opcode::renew: return renewed;
-    default: return is_exact_division(e, op) && repeats_elements(op.rhs()) ? quotients : nullptr;
+    default: return is_exact_division(e, op) ? quotients : nullptr;
   }
 }
 
 }  // namespace
 
 bool works_singly(const Emitter& e, const Op& op) {
-  return op.is(trait::elementwise) && share_emitter(e, op) == nullptr;
+  const ShareEmitter whole = share_emitter(e, op);
+  // Only its registers show whether a divisor repeats, so a division ends a strip only where that is plain.
+  if (whole == quotients) return !repeats_elements(op.rhs());
+  return op.is(trait::elementwise) && whole == nullptr;
 }
 
 void emit_in_strips(Emitter& e, std::span<const Op* const> chain) {

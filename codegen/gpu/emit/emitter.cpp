@@ -157,7 +157,7 @@ void Emitter::run(const Region& region) {
 void Emitter::run(const Op& op) {
   code.locate(op.location.file, op.location.line);
   if (op.is(trait::elementwise)) return emit_elementwise(*this, op);
-  if (op.is(trait::atomic) || op.code == Opcode::store_add) return emit_atomic(*this, op);
+  if (needs_atomics(op)) return emit_atomic(*this, op);
   switch (op.code) {
     case Opcode::constant:
     case Opcode::iota: return emit_elementwise(*this, op);

@@ -136,6 +136,9 @@ void emit_product(Emitter& e, const Op& op);
 void emit_ring(Emitter& e, const Op& op);
 void emit_tma(Emitter& e, const Op& op);
 
+/// Whether it is one for `emit_atomic`.
+bool needs_atomics(const Op& op);
+
 /// Emits the first of these operations, or more if it starts a chain of elementwise ones. Returns how many.
 std::size_t emit_chain(Emitter& e, std::span<Op* const> ops);
 /// Whether it is an elementwise operation that makes each register without regard to the others.

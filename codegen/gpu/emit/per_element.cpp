@@ -27,8 +27,7 @@ class ElementRunner {
     const std::vector<Regs> results = is_worth_copying() ? in_copies(elements) : in_loop(elements);
     e_.thread = thread;
     e_.is_in_element = is_nested;
-    if (ir::any_op(op_.body(), [](const Op& op) { return op.is(trait::atomic) || op.code == Opcode::store_add; }))
-      e_.rejoin_lanes();
+    if (ir::any_op(op_.body(), needs_atomics)) e_.rejoin_lanes();
     for (const Value* result : op_.results) {
       Regs& tile = e_[result] = {};
       for (const Regs& of_element : results) tile.push_back(of_element[result->index]);

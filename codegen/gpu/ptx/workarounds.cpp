@@ -32,7 +32,7 @@ constexpr std::string_view wide_extreme =
     "{4}.{5}32 x, x, y; cvt.u16.u32 {0}, x; }}\n";
 
 // It converts a pair of 8-bit floats straight from a register's upper half, and garbles them if it later finds that
-// register constant. With the pair in both halves it keeps them, and makes the same code otherwise.
+// register constant. With the pair in both halves it keeps them, and the copy is nearly always free.
 constexpr std::string_view widening =
     "\t{{ .reg .b32 both; .reg .b16 low, high; mov.b32 both, {{{1}, {1}}}; mov.b32 {{low, high}}, both; "
     "{3} {0}, low; }}\n";
